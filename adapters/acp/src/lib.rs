@@ -1,0 +1,1 @@
+//! Any Agent Client Protocol agent as a Sayso provider.

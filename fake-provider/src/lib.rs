@@ -1,0 +1,1 @@
+//! A scriptable Sayso provider, correct by default, with switchable faults.

@@ -1,0 +1,1 @@
+//! Wire types for the moments when a coding agent needs a person's decision.

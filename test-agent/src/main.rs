@@ -1,0 +1,3 @@
+//! An ACP agent for testing the kit.
+
+fn main() {}
