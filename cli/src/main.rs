@@ -1,3 +1,47 @@
-//! The `sayso` command.
+//! The `sayso` command: parses arguments, wires the crates together and prints.
+//!
+//! Each subcommand is a module with an `Args` and a `run` that returns an [`Exit`]. An `Err` is
+//! shown on stderr and exits 2.
 
-fn main() {}
+mod check;
+mod output;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// When a person says no, does the coding agent stop?
+#[derive(Parser)]
+#[command(name = "sayso", version, propagate_version = true)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the conformance checks on an agent
+    Check(check::Args),
+}
+
+/// How a command ended. The numbers are the process's exit status; the worst of several wins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Exit {
+    /// All good.
+    Good = 0,
+    /// Something was invalid, or a `must` check failed or was inconclusive.
+    Bad = 1,
+    /// Wrong usage, or the subject could not start.
+    Unable = 2,
+}
+
+fn main() -> ExitCode {
+    let result = match Cli::parse().command {
+        Command::Check(args) => check::run(args),
+    };
+    let exit = result.unwrap_or_else(|error| {
+        output::note(format_args!("error: {error:#}"));
+        Exit::Unable
+    });
+    ExitCode::from(exit as u8)
+}
