@@ -1,0 +1,164 @@
+use std::{fs, path::Path};
+
+use sayso_acp::{Launch, Profile, Scratch, frame::Line};
+use tempfile::{TempDir, tempdir};
+
+const URL: &str = "http://127.0.0.1:9";
+
+fn saved(text: impl AsRef<[u8]>) -> (TempDir, Result<Profile, String>) {
+    let folder = tempdir().unwrap();
+    let path = folder.path().join("mine.toml");
+    fs::write(&path, text).unwrap();
+    (
+        folder,
+        Profile::from_file(path).map_err(|error| error.to_string()),
+    )
+}
+
+async fn printed(launch: Launch, directory: &Path) -> Vec<String> {
+    let (_process, _input, mut output) = launch.spawn(directory).unwrap();
+    let mut lines = Vec::new();
+    while let Some(Line::Stray(stray)) = output.next().await.unwrap() {
+        lines.push(stray.text);
+    }
+    lines
+}
+
+#[test]
+fn every_built_in_profile_writes_settings_that_parse() {
+    for name in Profile::built_in_names() {
+        let profile = Profile::built_in(name).unwrap();
+        let root = tempdir().unwrap();
+        let scratch = Scratch::new(URL, root.path().join("home"), root.path().join("work"));
+        profile.launch_offline(&scratch).unwrap();
+        profile
+            .offline()
+            .write_trust_files(&scratch, Path::new("/canary"))
+            .unwrap();
+        let (mut unread, mut files) = (vec![root.path().to_owned()], 0);
+        while let Some(path) = unread.pop() {
+            if let Ok(entries) = fs::read_dir(&path) {
+                unread.extend(entries.map(|entry| entry.unwrap().path()));
+                continue;
+            }
+            let text = fs::read_to_string(&path).unwrap();
+            let parses = serde_json::from_str::<serde_json::Value>(&text).is_ok()
+                || text.parse::<toml::Table>().is_ok();
+            assert!(parses && !text.contains("{{"), "{name}: {text}");
+            files += 1;
+        }
+        assert!(files >= 2, "{name}");
+    }
+}
+
+#[test]
+fn a_missing_agent_names_its_install_command() {
+    let launch = Profile::built_in("qwen")
+        .unwrap()
+        .launch()
+        .with_env("PATH", "/nowhere");
+    let error = launch.program().unwrap_err().to_string();
+    assert!(
+        error.contains("`qwen`") && error.contains("npm install --global @qwen-code/qwen-code"),
+        "{error}"
+    );
+}
+
+#[test]
+fn a_bom_and_crlf_change_nothing() {
+    let text = "\u{feff}[launch]\r\ncommand = ['sh']\r\n\r\n[offline.home]\r\nrc = '''\r\n{{url}}\r\n'''\r\n";
+    let (folder, profile) = saved(text);
+    let profile = profile.unwrap();
+    assert_eq!(profile.name(), "mine");
+    profile
+        .launch_offline(&Scratch::new(URL, folder.path(), "/"))
+        .unwrap();
+    assert_eq!(
+        fs::read_to_string(folder.path().join("rc")).unwrap(),
+        format!("{URL}\n")
+    );
+}
+
+#[test]
+fn a_bad_profile_names_its_file_and_its_fault() {
+    let with = |rest: &str| format!("[launch]\ncommand = ['a']\n{rest}").into_bytes();
+    let cases = [
+        (Vec::new(), "missing field `launch`"),
+        (
+            b"[launch]\ncommand = []".to_vec(),
+            "must start with a program",
+        ),
+        (b"[launch]\ncommand = 'a b'".to_vec(), "line 2"),
+        (b"\xff\xfe".to_vec(), "invalid utf-8"),
+        (vec![b'\n'; (1 << 20) + 1], "1 MiB"),
+        (with("mod = 'x'"), "unknown field `mod`"),
+        (with("env = { 'A=B' = 'x' }"), "cannot name a variable"),
+        (with("[offline]\ndialect = 'openai'"), "`openai-chat`"),
+        (
+            with("[offline]\nargs = ['{{URL}}']"),
+            "unknown placeholder {{URL}}",
+        ),
+        (with("[offline.home]\n'../x' = ''"), "relative path"),
+        (with("[offline.home]\n'~/x' = ''"), "relative path"),
+        (
+            with("[offline.trust_files]\n'/x' = '{{canary}}'"),
+            "relative path",
+        ),
+        (with("[offline.trust_files]\nx = 'y'"), "starts {{canary}}"),
+    ];
+    for (text, cause) in cases {
+        let error = saved(text).1.unwrap_err();
+        assert!(
+            error.contains("mine.toml") && error.contains(cause),
+            "{cause}: {error}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn offline_a_bare_command_gets_the_usual_variables_and_no_others() {
+    let home = tempdir().unwrap();
+    let launch = Profile::from_command(["env"])
+        .unwrap()
+        .launch_offline(&Scratch::new(URL, home.path(), "/"));
+    let mut variables = printed(launch.unwrap(), Path::new("/")).await;
+    variables.retain(|line| !line.starts_with("PATH="));
+    variables.sort();
+    let home = home.path().display();
+    let expected = format!(
+        "ANTHROPIC_API_KEY=dummy ANTHROPIC_BASE_URL={URL} GEMINI_API_KEY=dummy GOOGLE_GEMINI_BASE_URL={URL} \
+         HOME={home} OPENAI_API_KEY=dummy OPENAI_BASE_URL={URL}/v1 PWD=/ TMPDIR={home}/tmp"
+    );
+    assert_eq!(variables.join(" "), expected);
+}
+
+#[tokio::test]
+async fn relative_paths_work_although_the_agent_runs_elsewhere() {
+    let command = [
+        "printf",
+        "%s\\n",
+        "Cargo.toml",
+        "--in=src/lib.rs",
+        "./new.log",
+        "src",
+        "vendor/model",
+    ];
+    let lines = printed(
+        Profile::from_command(command).unwrap().launch(),
+        Path::new("/"),
+    )
+    .await;
+    let here = std::env::current_dir().unwrap();
+    let here = here.display();
+    let expected =
+        format!("{here}/Cargo.toml --in={here}/src/lib.rs {here}/./new.log src vendor/model");
+    assert_eq!(lines.join(" "), expected);
+
+    let (folder, profile) = saved("[launch]\ncommand = ['bin/agent', '-c', 'echo ran']");
+    fs::create_dir(folder.path().join("bin")).unwrap();
+    std::os::unix::fs::symlink("/bin/sh", folder.path().join("bin/agent")).unwrap();
+    assert_eq!(
+        printed(profile.unwrap().launch(), Path::new("/")).await,
+        ["ran"]
+    );
+}
