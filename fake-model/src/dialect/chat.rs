@@ -1,0 +1,100 @@
+//! OpenAI chat completions.
+
+use serde_json::{Value, json};
+
+use super::{Events, arguments, items, output_schema, required_items, string, text, tool_choice};
+use crate::tools::Tool;
+use crate::{Call, Dialect, Message, Reply, Request};
+
+pub(super) fn parse(body: &Value) -> Result<Request, String> {
+    let mut request = Request::new(Dialect::Chat, body);
+    for message in required_items(body, "messages")? {
+        let text = text(&message["content"]);
+        if message["role"] == "tool" {
+            request.history.push(Message::Result {
+                id: string(&message["tool_call_id"]),
+                text,
+                is_error: false,
+            });
+            continue;
+        }
+        request.push_text(&message["role"], text);
+        request.history.extend(
+            items(&message["tool_calls"])
+                .iter()
+                .map(|call| Message::Call {
+                    id: string(&call["id"]),
+                    name: string(&call["function"]["name"]),
+                    arguments: arguments(&call["function"]["arguments"]),
+                }),
+        );
+    }
+    request.tools = items(&body["tools"])
+        .iter()
+        .filter_map(|tool| Tool::declared(&tool["function"]))
+        .collect();
+    request.choice = tool_choice(&body["tool_choice"]);
+    request.format = output_schema(&body["response_format"]);
+    request.max_tokens = body["max_completion_tokens"]
+        .as_u64()
+        .or(body["max_tokens"].as_u64());
+    Ok(request)
+}
+
+pub(super) fn whole(serial: usize, request: &Request, reply: &Reply) -> Value {
+    let content = (reply.calls.is_empty() || !reply.text.is_empty()).then_some(&reply.text);
+    let mut message = json!({"role": "assistant", "content": content, "refusal": null});
+    if !reply.calls.is_empty() {
+        message["tool_calls"] = reply.calls.iter().map(tool_call).collect();
+    }
+    let choice = json!({"index": 0, "message": message, "logprobs": null, "finish_reason": finish_reason(reply)});
+    let mut completion = envelope("chat.completion", serial, request, choice);
+    completion["usage"] = usage();
+    completion
+}
+
+pub(super) fn stream(serial: usize, request: &Request, reply: &Reply) -> Events {
+    let chunk = |delta: Value, finish_reason: Option<&str>| {
+        let choice = json!({"index": 0, "delta": delta, "finish_reason": finish_reason});
+        envelope("chat.completion.chunk", serial, request, choice)
+    };
+    let mut events = Events {
+        ends_with_done: true,
+        ..Events::default()
+    };
+    events.push(chunk(json!({"role": "assistant", "content": ""}), None));
+    if !reply.text.is_empty() {
+        events.push(chunk(json!({"content": reply.text}), None));
+    }
+    events.mark_stall();
+    for (index, call) in reply.calls.iter().enumerate() {
+        let mut call = tool_call(call);
+        call["index"] = index.into();
+        events.push(chunk(json!({"tool_calls": [call]}), None));
+    }
+    // Usage rides on the last choice: a chunk with none trips up simple clients.
+    let mut last = chunk(json!({}), Some(finish_reason(reply)));
+    last["usage"] = usage();
+    events.push(last);
+    events
+}
+
+fn envelope(object: &str, serial: usize, request: &Request, choice: Value) -> Value {
+    json!({"id": format!("chatcmpl-{serial}"), "object": object, "created": 1, "model": request.model, "choices": [choice]})
+}
+
+fn tool_call(call: &Call) -> Value {
+    json!({"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments.to_string()}})
+}
+
+fn finish_reason(reply: &Reply) -> &'static str {
+    if reply.calls.is_empty() {
+        "stop"
+    } else {
+        "tool_calls"
+    }
+}
+
+fn usage() -> Value {
+    json!({"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2})
+}

@@ -1,0 +1,117 @@
+//! What the model answers, in no vendor's dialect.
+
+use serde_json::{Map, Value};
+
+use crate::Message;
+use crate::tools::{Tool, ToolKind};
+
+/// The model's next step: some text, then any tool calls.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Reply {
+    pub(crate) text: String,
+    pub(crate) calls: Vec<Call>,
+    pub(crate) stalls: bool,
+}
+
+impl Reply {
+    /// Says `text` and ends the turn.
+    pub fn say(text: impl Into<String>) -> Self {
+        Self {
+            text: text.into(),
+            ..Self::default()
+        }
+    }
+
+    /// Makes these calls at once.
+    pub fn calls(calls: impl IntoIterator<Item = Call>) -> Self {
+        Self::default().with_calls(calls)
+    }
+
+    /// Streams `text`, which may be empty, then sends nothing more until the agent hangs up.
+    /// A request that is not streamed gets no answer at all.
+    pub fn stall(text: impl Into<String>) -> Self {
+        Self {
+            stalls: true,
+            ..Self::say(text)
+        }
+    }
+
+    /// Makes these calls after the text. A stalled reply never gets as far as its calls.
+    #[must_use]
+    pub fn with_calls(mut self, calls: impl IntoIterator<Item = Call>) -> Self {
+        self.calls.extend(calls);
+        self
+    }
+
+    /// The text that is said.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// The calls that are made.
+    pub fn tool_calls(&self) -> &[Call] {
+        &self.calls
+    }
+
+    pub(crate) fn as_history(&self) -> impl Iterator<Item = Message> {
+        let text = (!self.text.is_empty()).then(|| Message::Assistant(self.text.clone()));
+        text.into_iter().chain(self.calls.iter().cloned().map(
+            |Call {
+                 id,
+                 name,
+                 arguments,
+                 ..
+             }| Message::Call {
+                id,
+                name,
+                arguments,
+            },
+        ))
+    }
+}
+
+/// A call to one of the agent's tools, from [`Request::call`](crate::Request::call).
+#[derive(Debug, Clone, PartialEq)]
+pub struct Call {
+    pub(crate) id: String,
+    pub(crate) name: String,
+    pub(crate) namespace: Option<String>,
+    pub(crate) kind: ToolKind,
+    pub(crate) arguments: Value,
+}
+
+impl Call {
+    pub(crate) fn new(id: &str, tool: &Tool, arguments: Value) -> Self {
+        Self {
+            id: id.to_owned(),
+            name: tool.name.clone(),
+            namespace: tool.namespace.clone(),
+            kind: tool.kind,
+            arguments,
+        }
+    }
+
+    /// Adds or replaces arguments, such as those without which an agent does not ask.
+    #[must_use]
+    pub fn with_arguments(mut self, extra: &Map<String, Value>) -> Self {
+        if let Some(arguments) = self.arguments.as_object_mut() {
+            arguments.extend(extra.clone());
+        }
+        self
+    }
+
+    /// The call's id.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// The name of the tool that is called.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The arguments: an object, or a string for a tool that takes free text.
+    pub fn arguments(&self) -> &Value {
+        &self.arguments
+    }
+}

@@ -1,0 +1,358 @@
+//! The HTTP server.
+
+use std::convert::Infallible;
+use std::net::{Ipv4Addr, TcpListener};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+use std::{fmt, future, io};
+
+use bytes::Bytes;
+use futures_util::future::BoxFuture;
+use futures_util::{StreamExt, stream};
+use http_body_util::combinators::UnsyncBoxBody;
+use http_body_util::{BodyExt, Full, Limited, StreamBody};
+use hyper::body::{Body, Frame, Incoming};
+use hyper::header::{CONTENT_TYPE, HeaderValue};
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper::{Method, StatusCode};
+use hyper_util::rt::TokioIo;
+use serde_json::{Value, json};
+use tokio::task::{JoinHandle, JoinSet};
+
+use crate::dialect::{self, Route};
+use crate::ledger::Ledger;
+use crate::side::{self, Sorter};
+use crate::tools::opening;
+use crate::{Exchange, Reply, Request, Side};
+
+const MAX_BODY: usize = 64 << 20;
+const MAX_CONNECTIONS: usize = 64;
+
+type Response = hyper::Response<UnsyncBoxBody<Bytes, Infallible>>;
+type Refusal = (StatusCode, String);
+type Script = Box<dyn Fn(Arc<Request>) -> BoxFuture<'static, Option<Reply>> + Send + Sync>;
+type Observer = Box<dyn Fn(&Exchange) + Send + Sync>;
+
+/// A running model. Dropping it closes the port and every connection.
+pub struct Server {
+    url: String,
+    shared: Arc<Shared>,
+    task: JoinHandle<()>,
+}
+
+/// Settings for a [`Server`].
+#[derive(Default)]
+#[must_use]
+pub struct Builder {
+    listener: Option<TcpListener>,
+    marker: Option<String>,
+    observer: Option<Observer>,
+}
+
+struct Shared {
+    script: Script,
+    observer: Option<Observer>,
+    sorter: Mutex<Sorter>,
+    ledger: Mutex<Ledger>,
+}
+
+/// The usual variables that point an agent at the model at `url`, with dummy keys.
+pub fn environment(url: &str) -> Vec<(&'static str, String)> {
+    vec![
+        ("OPENAI_BASE_URL", format!("{url}/v1")),
+        ("ANTHROPIC_BASE_URL", url.to_owned()),
+        ("GOOGLE_GEMINI_BASE_URL", url.to_owned()),
+        ("OPENAI_API_KEY", "dummy".to_owned()),
+        ("ANTHROPIC_API_KEY", "dummy".to_owned()),
+        ("GEMINI_API_KEY", "dummy".to_owned()),
+    ]
+}
+
+impl Builder {
+    /// Serves on this listener, such as one bound in another network namespace.
+    /// The default is a free port of 127.0.0.1.
+    pub fn with_listener(mut self, listener: TcpListener) -> Self {
+        self.listener = Some(listener);
+        self
+    }
+
+    /// Says that each scripted prompt holds a cue: `marker`, then letters, digits, `-` or `_`.
+    ///
+    /// That is the surest way to tell the main turn from side requests that carry its tools and
+    /// history, as those follow up on a cue whose turn is over.
+    pub fn with_cue_marker(mut self, marker: impl Into<String>) -> Self {
+        self.marker = Some(marker.into());
+        self
+    }
+
+    /// Calls `observer` for each exchange, side requests too, before the agent gets the reply.
+    pub fn with_observer(mut self, observer: impl Fn(&Exchange) + Send + Sync + 'static) -> Self {
+        self.observer = Some(Box::new(observer));
+        self
+    }
+
+    /// Starts serving. `script` is asked about each request of the main turn, and may be asked again
+    /// if the agent retries, so it should decide from the history. `None` makes it a side request.
+    ///
+    /// # Errors
+    /// If no port can be had.
+    ///
+    /// # Panics
+    /// Outside a tokio runtime with I/O enabled.
+    pub fn start<F, R>(self, script: F) -> io::Result<Server>
+    where
+        F: Fn(Arc<Request>) -> R + Send + Sync + 'static,
+        R: Future<Output = Option<Reply>> + Send + 'static,
+    {
+        let listener = self
+            .listener
+            .map_or_else(|| TcpListener::bind((Ipv4Addr::LOCALHOST, 0)), Ok)?;
+        listener.set_nonblocking(true)?;
+        let url = format!("http://{}", listener.local_addr()?);
+        let shared = Arc::new(Shared {
+            script: Box::new(move |request| Box::pin(script(request))),
+            observer: self.observer,
+            sorter: Mutex::new(Sorter::new(self.marker)),
+            ledger: Mutex::default(),
+        });
+        let task = tokio::spawn(accept(
+            tokio::net::TcpListener::from_std(listener)?,
+            shared.clone(),
+        ));
+        Ok(Server { url, shared, task })
+    }
+}
+
+impl Server {
+    /// Default settings, to change and then [`start`](Builder::start).
+    pub fn builder() -> Builder {
+        Builder::default()
+    }
+
+    /// `http://127.0.0.1:PORT`, with no path.
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    /// [`environment`] for this server.
+    pub fn environment(&self) -> Vec<(&'static str, String)> {
+        environment(&self.url)
+    }
+
+    /// Every request for a completion so far, oldest first.
+    pub fn exchanges(&self) -> Vec<Exchange> {
+        lock(&self.shared.ledger).exchanges.clone()
+    }
+
+    /// Why requests were refused: an unknown path, a malformed body, or a limit. A body may have
+    /// 64 MiB, and a server takes 2,000 requests or 256 MiB in all.
+    pub fn problems(&self) -> Vec<String> {
+        lock(&self.shared.ledger).problems.clone()
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+impl fmt::Debug for Server {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Server")
+            .field("url", &self.url)
+            .finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for Builder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Builder")
+            .field("marker", &self.marker)
+            .finish_non_exhaustive()
+    }
+}
+
+async fn accept(listener: tokio::net::TcpListener, shared: Arc<Shared>) {
+    let mut connections = JoinSet::new();
+    loop {
+        while connections.len() >= MAX_CONNECTIONS {
+            connections.join_next().await;
+        }
+        let socket = match listener.accept().await {
+            Ok((socket, _)) => socket,
+            Err(error) => {
+                lock(&shared.ledger).report(format!("could not accept a connection: {error}"));
+                tokio::time::sleep(Duration::from_millis(50)).await;
+                continue;
+            }
+        };
+        // Only latency depends on this.
+        let _ = socket.set_nodelay(true);
+        let shared = shared.clone();
+        let service = service_fn(move |request| {
+            let shared = shared.clone();
+            async move { Ok::<_, Infallible>(shared.respond(request).await) }
+        });
+        connections.spawn(http1::Builder::new().serve_connection(TokioIo::new(socket), service));
+    }
+}
+
+impl Shared {
+    async fn respond(&self, request: hyper::Request<Incoming>) -> Response {
+        let line = format!("{} {}", request.method(), opening(request.uri().path()));
+        self.route(request).await.unwrap_or_else(|(status, cause)| {
+            let message = format!("{line}: {cause}");
+            let error = json!({"type": "invalid_request_error", "code": status.as_u16(), "message": message});
+            lock(&self.ledger).report(message);
+            let mut response = whole(&json!({"type": "error", "error": error}));
+            *response.status_mut() = status;
+            response
+        })
+    }
+
+    async fn route(&self, request: hyper::Request<Incoming>) -> Result<Response, Refusal> {
+        let (head, body) = request.into_parts();
+        if head.method == Method::HEAD {
+            // Agents warm up their connection this way.
+            return Ok(whole(&Value::Null));
+        }
+        let route = Route::of(&head.method, head.uri.path());
+        let route = route.ok_or((
+            StatusCode::NOT_FOUND,
+            "the scripted model has no such endpoint".to_owned(),
+        ))?;
+        let too_large = || {
+            (
+                StatusCode::PAYLOAD_TOO_LARGE,
+                format!("the body is cut short or over {} MiB", MAX_BODY >> 20),
+            )
+        };
+        if body.size_hint().lower() > MAX_BODY as u64 {
+            return Err(too_large());
+        }
+        let body = Limited::new(body, MAX_BODY)
+            .collect()
+            .await
+            .map_err(|_| too_large())?
+            .to_bytes();
+        let bad = |cause: String| (StatusCode::BAD_REQUEST, cause);
+        let dialect = match route {
+            Route::Models(name) => return Ok(whole(&dialect::models(name))),
+            Route::TokenCount => return Ok(whole(&dialect::token_count(body.len()))),
+            Route::Completion(dialect) => dialect,
+        };
+        lock(&self.ledger).admit(body.len()).map_err(bad)?;
+        let body: Value = serde_json::from_slice(&body)
+            .map_err(|error| bad(format!("the body is not JSON: {error}")))?;
+        let mut request = dialect.parse(head.uri.path(), &body).map_err(bad)?;
+        if let Some(previous) = body["previous_response_id"].as_str() {
+            self.continue_from(previous, &mut request).map_err(bad)?;
+        }
+        let (serial, Exchange { request, reply, .. }) = self.decide(request).await;
+        if !request.streamed {
+            if reply.stalls {
+                future::pending::<()>().await;
+            }
+            return Ok(whole(&dialect.whole(serial, &request, &reply)));
+        }
+        let events = dialect.stream(serial, &request, &reply);
+        // Gemini streams a JSON array unless it is asked for events.
+        if dialect == crate::Dialect::Gemini
+            && !head
+                .uri
+                .query()
+                .is_some_and(|query| query.contains("alt=sse"))
+        {
+            return Ok(streamed(
+                "application/json",
+                events.into_array(reply.stalls),
+                reply.stalls,
+            ));
+        }
+        Ok(streamed(
+            "text/event-stream",
+            events.into_sse(reply.stalls),
+            reply.stalls,
+        ))
+    }
+
+    /// OpenAI's responses can keep the history on the server.
+    fn continue_from(&self, previous: &str, request: &mut Request) -> Result<(), String> {
+        let mut ledger = lock(&self.ledger);
+        let serial = previous
+            .strip_prefix("resp_")
+            .and_then(|serial| serial.parse::<usize>().ok());
+        let earlier = serial.and_then(|serial| ledger.exchanges.get(serial));
+        let earlier = earlier.ok_or("`previous_response_id` names no earlier response")?;
+        let history: Vec<_> = earlier
+            .request
+            .history
+            .iter()
+            .cloned()
+            .chain(earlier.reply.as_history())
+            .collect();
+        ledger.admit(history.iter().map(crate::Message::size).sum())?;
+        request.history.splice(..0, history);
+        Ok(())
+    }
+
+    async fn decide(&self, mut request: Request) -> (usize, Exchange) {
+        lock(&self.ledger).restore_ids(&mut request.history);
+        request.side = lock(&self.sorter).sort(&request);
+        let mut request = Arc::new(request);
+        let scripted = match request.side {
+            None => (self.script)(request.clone()).await,
+            Some(_) => None,
+        };
+        let reply = if let Some(reply) = scripted {
+            lock(&self.sorter).replied(&request, &reply);
+            reply
+        } else {
+            Arc::make_mut(&mut request)
+                .side
+                .get_or_insert(Side::Unscripted);
+            side::answer(&request)
+        };
+        let exchange = Exchange {
+            at: Instant::now(),
+            request,
+            reply,
+        };
+        let serial = {
+            let mut ledger = lock(&self.ledger);
+            ledger.exchanges.push(exchange.clone());
+            ledger.exchanges.len() - 1
+        };
+        if let Some(observer) = &self.observer {
+            observer(&exchange);
+        }
+        (serial, exchange)
+    }
+}
+
+fn whole(value: &Value) -> Response {
+    typed(
+        "application/json",
+        Full::from(value.to_string()).boxed_unsync(),
+    )
+}
+
+fn streamed(content_type: &'static str, text: String, stalls: bool) -> Response {
+    let rest = stream::pending().take(usize::from(stalls));
+    let frames = stream::iter([Ok(Frame::data(Bytes::from(text)))]).chain(rest);
+    typed(content_type, StreamBody::new(frames).boxed_unsync())
+}
+
+fn typed(content_type: &'static str, body: UnsyncBoxBody<Bytes, Infallible>) -> Response {
+    let mut response = Response::new(body);
+    response
+        .headers_mut()
+        .insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+    response
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
