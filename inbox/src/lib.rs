@@ -1,0 +1,1 @@
+//! A durable inbox where people answer coding agents.
