@@ -1,0 +1,91 @@
+//! The one way to show untrusted text.
+
+use std::fmt;
+use std::ops::RangeInclusive;
+
+use crate::string::{FORMAT, among};
+
+/// Characters, beyond controls, white space and category Cf, that draw nothing: Unicode's other
+/// default-ignorable code points, the blank Braille pattern and the object placeholder.
+const BLANK: &[RangeInclusive<char>] = &[
+    '\u{34f}'..='\u{34f}',
+    '\u{115f}'..='\u{1160}',
+    '\u{17b4}'..='\u{17b5}',
+    '\u{180b}'..='\u{180f}',
+    '\u{2065}'..='\u{2065}',
+    '\u{2800}'..='\u{2800}',
+    '\u{3164}'..='\u{3164}',
+    '\u{fe00}'..='\u{fe0f}',
+    '\u{ffa0}'..='\u{ffa0}',
+    '\u{fff0}'..='\u{ffff}',
+    '\u{e0000}'..='\u{e0fff}',
+];
+
+/// Displays text so that a person sees all of it and a terminal obeys none of it.
+///
+/// Control, bidirectional, zero-width and other invisible characters appear as `<U+XXXX>`. The form
+/// has no backslash, so that a real line break cannot pass for the harmless `\n` of a command.
+/// Markup is left alone: HTML still needs its own escaping afterwards.
+///
+/// ```
+/// use sayso_protocol::Shown;
+///
+/// assert_eq!(Shown::line("ls\r\u{202e}fr- mr").to_string(), "ls<U+000D><U+202E>fr- mr");
+/// assert_eq!(Shown::block("a\nb\x1b[2J").to_string(), "a\nb<U+001B>[2J");
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct Shown<'a> {
+    text: &'a str,
+    keeps_line_feeds: bool,
+}
+
+impl<'a> Shown<'a> {
+    /// Shows the text on one line.
+    pub fn line(text: &'a str) -> Self {
+        Self {
+            text,
+            keeps_line_feeds: false,
+        }
+    }
+
+    /// Shows the text with its line feeds.
+    pub fn block(text: &'a str) -> Self {
+        Self {
+            text,
+            keeps_line_feeds: true,
+        }
+    }
+
+    fn escapes(&self, c: char) -> bool {
+        match c {
+            ' '..='~' | char::REPLACEMENT_CHARACTER => false,
+            '\n' => !self.keeps_line_feeds,
+            _ => c.is_control() || c.is_whitespace() || among(FORMAT, c) || among(BLANK, c),
+        }
+    }
+
+    fn write(&self, out: &mut impl fmt::Write) -> fmt::Result {
+        let mut written = 0;
+        for (index, c) in self.text.char_indices().filter(|&(_, c)| self.escapes(c)) {
+            write!(
+                out,
+                "{}<U+{:04X}>",
+                &self.text[written..index],
+                u32::from(c)
+            )?;
+            written = index + c.len_utf8();
+        }
+        out.write_str(&self.text[written..])
+    }
+}
+
+impl fmt::Display for Shown<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if f.width().is_none() && f.precision().is_none() {
+            return self.write(f);
+        }
+        let mut shown = String::new();
+        self.write(&mut shown)?;
+        f.pad(&shown)
+    }
+}

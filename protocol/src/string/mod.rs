@@ -1,0 +1,222 @@
+//! Strings that keep their rules. All are cheap to clone, and count UTF-16 units unless they say
+//! bytes.
+
+mod rules;
+
+use std::borrow::Borrow;
+use std::fmt;
+use std::ops::Deref;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use serde::{Serialize, Serializer};
+use serde_json::Value;
+
+pub(crate) use rules::{FORMAT, among, utf16_len};
+use rules::{Kind, Rules};
+
+use crate::Invalid;
+use crate::codec::{Codec, Defs, Measure, Node, Scale, string_size, unique};
+
+macro_rules! strings {
+    ($($(#[$doc:meta])* $name:ident $(<$n:ident>)? = $kind:ident($max:expr) $(, $fit:ident)?;)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        pub struct $name $(<const $n: usize>)? (Arc<str>);
+
+        impl $(<const $n: usize>)? $name $(<$n>)? {
+            const RULES: Rules = {
+                assert!($max > 0);
+                Rules { kind: Kind::$kind, max: $max }
+            };
+
+            /// Checks the text, and keeps it exactly as it is.
+            pub fn new(text: impl AsRef<str>) -> Result<Self, Invalid> {
+                let text = text.as_ref();
+                Self::RULES.check(text).map(|()| Self(text.into()))
+            }
+
+            /// The text.
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+
+            $(strings!(@$fit);)?
+        }
+
+        impl $(<const $n: usize>)? Deref for $name $(<$n>)? {
+            type Target = str;
+
+            fn deref(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl $(<const $n: usize>)? AsRef<str> for $name $(<$n>)? {
+            fn as_ref(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl $(<const $n: usize>)? Borrow<str> for $name $(<$n>)? {
+            fn borrow(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl $(<const $n: usize>)? PartialEq<str> for $name $(<$n>)? {
+            fn eq(&self, other: &str) -> bool {
+                *self.0 == *other
+            }
+        }
+
+        impl $(<const $n: usize>)? PartialEq<&str> for $name $(<$n>)? {
+            fn eq(&self, other: &&str) -> bool {
+                *self.0 == **other
+            }
+        }
+
+        impl $(<const $n: usize>)? FromStr for $name $(<$n>)? {
+            type Err = Invalid;
+
+            fn from_str(text: &str) -> Result<Self, Invalid> {
+                Self::new(text)
+            }
+        }
+
+        impl $(<const $n: usize>)? fmt::Display for $name $(<$n>)? {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(&self.0)
+            }
+        }
+
+        impl $(<const $n: usize>)? fmt::Debug for $name $(<$n>)? {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                fmt::Debug::fmt(&self.0, f)
+            }
+        }
+
+        impl $(<const $n: usize>)? Serialize for $name $(<$n>)? {
+            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.serialize_str(&self.0)
+            }
+        }
+
+        impl $(<const $n: usize>)? Measure for $name $(<$n>)? {
+            fn measure(&self, scale: Scale) -> usize {
+                string_size(&self.0, scale)
+            }
+        }
+
+        impl $(<const $n: usize>)? Codec for $name $(<$n>)? {
+            const DISTINCT: bool = true;
+
+            fn read(node: Node<'_>) -> Result<Self, Invalid> {
+                match node {
+                    Node::String(text) => Self::new(text),
+                    _ => Err(node.mismatch("a string")),
+                }
+            }
+
+            fn describe(defs: &mut Defs) -> Value {
+                defs.define(&Self::RULES.name(), |_| Self::RULES.schema())
+            }
+
+            fn check_list(items: &[Self]) -> Result<(), Invalid> {
+                unique(items, |item| item, &[], "Q4")
+            }
+        }
+
+        wire!([$(const $n: usize)?] $name $(<$n>)?);
+    )*};
+    (@fit) => {
+        /// Makes any text valid, for display. Valid text is kept as it is.
+        ///
+        /// Where the type forbids them, white space is trimmed and control characters become a
+        /// space or U+FFFD. Text that is then too long or empty ends in `…`.
+        pub fn fit(text: &str) -> Self {
+            Self(Self::RULES.fit(text).into())
+        }
+    };
+    (@fit_id) => {
+        /// Makes any text a valid id. A valid one is kept as it is.
+        ///
+        /// Any other is repaired, shortened and marked with a hash, so that ids which differed
+        /// still do.
+        pub fn fit(text: &str) -> Self {
+            Self(Self::RULES.fit_id(text).into())
+        }
+    };
+}
+
+strings! {
+    /// Any string of up to `N` units (W2).
+    Str<N> = Str(N), fit;
+    /// Any string of 1 to `N` units.
+    NonEmpty<N> = NonEmpty(N), fit;
+    /// A string of up to `N` units that is more than white space: a person's free text (Q4).
+    NonBlank<N> = NonBlank(N);
+    /// 1 to `N` units, with no white space at either end (W3).
+    Text<N> = Text(N), fit;
+    /// A [`Text`], or the empty string (B4).
+    TextOrEmpty<N> = TextOrEmpty(N);
+    /// A [`Text`] without control characters (W4).
+    Line<N> = Line(N), fit;
+    /// A [`Text`] whose only control character is the line feed (W4).
+    Para<N> = Para(N), fit;
+    /// An id that has no type of its own: a line of up to 256 units (W4).
+    Id = Line(256), fit_id;
+    /// The id of a session.
+    SessionId = Line(256), fit_id;
+    /// The id of a turn.
+    TurnId = Line(256), fit_id;
+    /// The id of an item of a turn.
+    ItemId = Line(256), fit_id;
+    /// The provider's id for a decision, an approval or a form.
+    RequestId = Line(256), fit_id;
+    /// The id of an option of an approval.
+    OptionId = Line(256), fit_id;
+    /// The id of a field of a form.
+    FieldId = Line(256), fit_id;
+    /// The id of a choice of a decision: a line of up to 128 bytes (D8).
+    ChoiceId = ByteLine(128), fit_id;
+    /// A provider's own name for something: a line of up to 512 units (W4).
+    Ref = Line(512), fit_id;
+    /// The folder that a decision is about: a line of up to 4,096 bytes without Unicode format
+    /// characters (D5).
+    WorkspacePath = Path(4096);
+    /// A provider's name: 1 to 100 of `a-z0-9._-`, with a letter or digit at both ends.
+    ProviderKey = ProviderKey(100);
+}
+
+impl WorkspacePath {
+    /// Whether the path starts at the root and has no `.`, `..` or `//`. Parsing does not ask
+    /// this; showing the request to a person does (L2).
+    pub fn is_canonical(&self) -> bool {
+        self.starts_with('/')
+            && !self.contains("//")
+            && !self.split('/').any(|step| step == "." || step == "..")
+    }
+}
+
+impl<const N: usize> NonEmpty<N> {
+    pub(crate) fn pieces(text: &str) -> impl Iterator<Item = Self> {
+        pieces::<N>(text).map(|piece| Self(piece.into()))
+    }
+}
+
+impl<const N: usize> Str<N> {
+    pub(crate) fn pieces(text: &str) -> impl Iterator<Item = Self> {
+        pieces::<N>(text).map(|piece| Self(piece.into()))
+    }
+}
+
+/// Cuts text between characters into pieces of 1 to `N` units, losing nothing.
+fn pieces<const N: usize>(mut text: &str) -> impl Iterator<Item = &str> {
+    const { assert!(N >= 2, "a piece must hold any one character") };
+    std::iter::from_fn(move || {
+        let piece = Str::<N>::RULES.head(text, N);
+        text = &text[piece.len()..];
+        (!piece.is_empty()).then_some(piece)
+    })
+}
