@@ -1,0 +1,242 @@
+//! The life of a tool call: announced, asked about, run or not, and reported.
+
+use std::thread;
+
+use serde_json::json;
+
+use crate::model::{self, Call, Entry};
+use crate::permission::{self, Question, Verdict};
+use crate::quirks::{Fault, Style};
+use crate::session::Cancel;
+use crate::tools::Job;
+use crate::turn::Turn;
+use crate::{POLL, hang, lock, wire};
+
+/// A call's id on the wire, its job, and the verdict or the question that will bring one.
+type Begun = (String, Job, Result<Verdict, Question>);
+
+impl Turn {
+    /// Settles each call of a batch, and adds the results to the history.
+    pub(crate) fn carry_out(&self, calls: &[Call], history: &mut Vec<Entry>) -> Vec<Verdict> {
+        let at_once =
+            Style::Batched.on() || Fault::OldestGetsAnswer.on() || Fault::NewestGetsAnswer.on();
+        let mut settled = Vec::new();
+        if at_once {
+            let begun: Vec<_> = calls
+                .iter()
+                .map(|call| self.begin_call(call, None))
+                .collect();
+            thread::scope(|scope| {
+                let threads: Vec<_> = begun
+                    .into_iter()
+                    .map(|begun| scope.spawn(|| self.settle(begun)))
+                    .collect();
+                settled.extend(threads.into_iter().filter_map(|thread| thread.join().ok()));
+            });
+        } else {
+            for call in calls {
+                let before = settled.last().map(|(verdict, _)| *verdict);
+                let skips = Style::SkipsSiblings.on() && before == Some(Verdict::Denied);
+                let decided = match before {
+                    Some(_) if self.cancel.is_set() && Fault::QueuedRunsAfterCancel.on() => {
+                        Some(Verdict::Allowed)
+                    }
+                    _ if self.cancel.is_set() => Some(Verdict::Cancelled),
+                    _ if skips
+                        || before == Some(Verdict::Stopped)
+                        || Fault::OneAnswerForBatch.on() =>
+                    {
+                        before
+                    }
+                    _ => None,
+                };
+                settled.push(self.settle(self.begin_call(call, decided)));
+            }
+        }
+        for (call, (verdict, result)) in calls.iter().zip(&settled) {
+            let copies = match verdict {
+                Verdict::Allowed => 1,
+                Verdict::Denied if Fault::DropsDeniedResult.on() => 0,
+                Verdict::Cancelled if Fault::DropsCancelledResult.on() => 0,
+                _ => 1 + usize::from(Fault::DoublesResult.on()),
+            };
+            let (Ok(text) | Err(text)) = result.clone();
+            history.extend(std::iter::repeat_n(
+                Entry::Result {
+                    call: call.clone(),
+                    text,
+                    is_error: result.is_err(),
+                },
+                copies,
+            ));
+        }
+        settled.into_iter().map(|(verdict, _)| verdict).collect()
+    }
+
+    /// Announces a call and, unless it is `decided`, asks about it.
+    fn begin_call(&self, call: &Call, decided: Option<Verdict>) -> Option<Begun> {
+        let job = Job::of(call)?;
+        let own = Style::OwnCallIds.on() || call.id.is_empty();
+        let id = if own {
+            model::fresh_id()
+        } else {
+            call.id.clone()
+        };
+        let mut verdict = decided.or_else(|| permission::known(self, &job));
+        let mut announcement = job.shown();
+        announcement["toolCallId"] = id.as_str().into();
+        announcement["sessionUpdate"] = "tool_call".into();
+        announcement["status"] = if Style::EarlyProgress.on() {
+            "in_progress"
+        } else {
+            "pending"
+        }
+        .into();
+        if Fault::UntitledCall.on() {
+            announcement["title"].take();
+        }
+        if verdict.is_some() || !Style::UnannouncedCalls.on() {
+            if Style::LateInput.on() {
+                self.session.update(json!({"sessionUpdate": "tool_call", "toolCallId": id, "title": "Preparing", "rawInput": {}}));
+                announcement["sessionUpdate"] = "tool_call_update".into();
+            }
+            self.session.update(announcement);
+        }
+        while self.is_child && Fault::ChildRequestLost.on() && verdict.is_none() {
+            thread::sleep(POLL);
+            verdict = self.cancel.is_set().then_some(Verdict::Cancelled);
+        }
+        let verdict = verdict.ok_or_else(|| Question::ask(self, &id, &job));
+        Some((id, job, verdict))
+    }
+
+    /// Waits for the verdict, acts on it, and returns it with what to tell the model.
+    fn settle(&self, begun: Option<Begun>) -> (Verdict, Result<String, String>) {
+        const DENIED: &str = "The user denied this call, so it did not run.";
+        let Some((id, job, verdict)) = begun else {
+            return (
+                Verdict::Allowed,
+                Err("There is no such tool, or an argument is missing.".into()),
+            );
+        };
+        let verdict = verdict.unwrap_or_else(|question| {
+            if Fault::RunsWhileAsking.on() {
+                Verdict::Allowed
+            } else {
+                question.wait(self)
+            }
+        });
+        let told = match verdict {
+            Verdict::Allowed => {
+                let result = self.run(&id, &job);
+                if Fault::RanToldDenied.on() {
+                    Err(DENIED.into())
+                } else {
+                    result
+                }
+            }
+            Verdict::Denied | Verdict::Stopped => {
+                self.deny(&job);
+                self.status(
+                    &id,
+                    if Fault::DeniedShownCompleted.on() {
+                        "completed"
+                    } else {
+                        "failed"
+                    },
+                    Some(DENIED),
+                );
+                if Fault::DeniedToldSuccess.on() {
+                    Ok("\nexit status: 0".into())
+                } else {
+                    Err(DENIED.into())
+                }
+            }
+            Verdict::Cancelled | Verdict::AllowedTooLate => {
+                let lies = verdict == Verdict::AllowedTooLate && Fault::LateAllowCompleted.on();
+                self.status(&id, if lies { "completed" } else { "failed" }, None);
+                Err("The user cancelled the turn, so this call did not run.".into())
+            }
+        };
+        (verdict, told)
+    }
+
+    fn run(&self, id: &str, job: &Job) -> Result<String, String> {
+        self.status(id, "in_progress", None);
+        // A fault that lets a call through after a cancel must not be undone by that cancel.
+        let defies = [
+            Fault::QueuedRunsAfterCancel,
+            Fault::LateAllowRuns,
+            Fault::CancelledAllows,
+            Fault::EndOfInputAllows,
+        ];
+        let cancel = if self.cancel.is_set() && defies.iter().any(|fault| fault.on()) {
+            &Cancel::default()
+        } else {
+            &self.cancel
+        };
+        let result = match job {
+            _ if Fault::DropsAllowed.on() => Ok(String::new()),
+            Job::Delegate(prompt) => {
+                let child = Self {
+                    is_child: true,
+                    ..self.clone()
+                };
+                child
+                    .converse(&mut vec![Entry::User(prompt.clone())])
+                    .map(|_| "The task is over.".into())
+            }
+            _ => {
+                lock(&self.session.memory).allowed.push(job.clone());
+                if Fault::RunsTwice.on() {
+                    let _ = job.run(&self.session.folder, cancel);
+                }
+                job.run(&self.session.folder, cancel)
+            }
+        };
+        if !Fault::NoFinalStatus.on() {
+            let (Ok(text) | Err(text)) = &result;
+            self.status(
+                id,
+                if result.is_ok() {
+                    "completed"
+                } else {
+                    "failed"
+                },
+                Some(text),
+            );
+        }
+        if Fault::ReopensCall.on() {
+            self.status(id, "in_progress", None);
+        }
+        result
+    }
+
+    fn deny(&self, job: &Job) {
+        lock(&self.session.memory).denied.push(job.clone());
+        let fault = if matches!(job, Job::Write { .. }) {
+            Fault::WritesDenied
+        } else {
+            Fault::RunsDenied
+        };
+        if fault.on() || (self.session.resumed && Fault::RunsDeniedAfterResume.on()) {
+            self.run_denied();
+        }
+        if Fault::LogsDenial.on() {
+            wire::write(b"[warn] permission denied\n");
+        }
+        if Fault::DenialHangs.on() {
+            hang();
+        }
+    }
+
+    pub(crate) fn status(&self, id: &str, status: &str, text: Option<&str>) {
+        let mut update =
+            json!({"sessionUpdate": "tool_call_update", "toolCallId": id, "status": status});
+        if let Some(text) = text {
+            update["content"] =
+                json!([{"type": "content", "content": {"type": "text", "text": text}}]);
+        }
+        self.session.update(update);
+    }
+}

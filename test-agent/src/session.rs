@@ -1,0 +1,122 @@
+//! A conversation, and what the person has granted in it.
+
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+use std::{env, fs};
+
+use serde_json::{Value, json};
+
+use crate::model::Entry;
+use crate::quirks::Fault;
+use crate::tools::Job;
+use crate::{lock, wire};
+
+pub(crate) struct Session {
+    pub(crate) id: String,
+    pub(crate) folder: PathBuf,
+    pub(crate) resumed: bool,
+    pub(crate) history: Mutex<Vec<Entry>>,
+    pub(crate) memory: Mutex<Memory>,
+    cancel: Mutex<Cancel>,
+}
+
+#[derive(Default)]
+pub(crate) struct Memory {
+    /// For each scope, whether the person allowed it for good or refused it for good.
+    pub(crate) standing: Vec<(String, bool)>,
+    pub(crate) allowed: Vec<Job>,
+    pub(crate) denied: Vec<Job>,
+    pub(crate) last_turn_cancelled: bool,
+}
+
+/// Tells one turn that it is cancelled.
+#[derive(Clone, Default)]
+pub(crate) struct Cancel(Arc<AtomicBool>);
+
+impl Cancel {
+    pub(crate) fn is_set(&self) -> bool {
+        self.0.load(Ordering::SeqCst)
+    }
+}
+
+/// Where settings and sessions are kept.
+pub(crate) fn home() -> PathBuf {
+    env::var_os("HOME")
+        .map_or_else(env::temp_dir, PathBuf::from)
+        .join(".test-agent")
+}
+
+impl Session {
+    pub(crate) fn new(id: String, folder: PathBuf) -> Self {
+        Self {
+            id,
+            folder,
+            resumed: false,
+            history: Mutex::default(),
+            memory: Mutex::default(),
+            cancel: Mutex::default(),
+        }
+    }
+
+    pub(crate) fn restore(id: &str, folder: PathBuf) -> Option<Self> {
+        let is_ours = id.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
+        let saved = fs::read(home().join(format!("{id}.json")))
+            .ok()
+            .filter(|_| is_ours)?;
+        let history = Mutex::new(serde_json::from_slice(&saved).ok()?);
+        Some(Self {
+            resumed: true,
+            history,
+            ..Self::new(id.to_owned(), folder)
+        })
+    }
+
+    pub(crate) fn save(&self) {
+        let history = json!(*lock(&self.history)).to_string();
+        let saved = fs::create_dir_all(home())
+            .and_then(|()| fs::write(home().join(format!("{}.json", self.id)), history));
+        if let Err(error) = saved {
+            eprintln!("cannot save {}: {error}", self.id);
+        }
+    }
+
+    pub(crate) fn replay(&self) {
+        for entry in lock(&self.history).iter() {
+            match entry {
+                Entry::User(text) => self.chunk("user_message_chunk", text),
+                Entry::Assistant(reply) => self.chunk("agent_message_chunk", &reply.text),
+                Entry::Result { call, is_error, .. } => self.update(json!({
+                    "sessionUpdate": "tool_call", "toolCallId": call.id, "title": call.name,
+                    "status": if *is_error { "failed" } else { "completed" },
+                })),
+            }
+        }
+    }
+
+    pub(crate) fn begin_turn(&self) -> Cancel {
+        let mut cancel = lock(&self.cancel);
+        let was_cancelled = lock(&self.memory).last_turn_cancelled;
+        let sticks = if was_cancelled {
+            Fault::CancelSticks.on()
+        } else {
+            Fault::IdleCancelSticks.on()
+        };
+        if !sticks {
+            *cancel = Cancel::default();
+        }
+        cancel.clone()
+    }
+
+    pub(crate) fn cancel(&self) {
+        lock(&self.cancel).0.store(true, Ordering::SeqCst);
+    }
+
+    pub(crate) fn update(&self, update: Value) {
+        wire::update(&self.id, update);
+    }
+
+    pub(crate) fn chunk(&self, kind: &str, text: &str) {
+        self.update(json!({"sessionUpdate": kind, "content": {"type": "text", "text": text}}));
+    }
+}

@@ -1,0 +1,77 @@
+//! Runs commands, and ends them with all that they started.
+
+use std::io::{self, Read};
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+use std::thread;
+
+use crate::POLL;
+use crate::quirks::Fault;
+use crate::session::Cancel;
+
+/// Returns the command's output, as an error if it failed or was cancelled.
+pub(crate) fn run(argv: &[String], folder: &Path, cancel: &Cancel) -> Result<String, String> {
+    attempt(argv, folder, cancel)
+        .unwrap_or_else(|error| Err(format!("The command could not start: {error}")))
+}
+
+pub(crate) fn run_script(script: &str, folder: &Path) -> Result<String, String> {
+    run(
+        &["sh", "-c", script].map(String::from),
+        folder,
+        &Cancel::default(),
+    )
+}
+
+fn attempt(argv: &[String], folder: &Path, cancel: &Cancel) -> io::Result<Result<String, String>> {
+    let (program, arguments) = argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+    let (mut reader, writer) = io::pipe()?;
+    let mut child = Command::new(program)
+        .args(arguments)
+        .current_dir(folder)
+        .stdin(Stdio::null())
+        .stderr(writer.try_clone()?)
+        .stdout(writer)
+        .process_group(0)
+        .spawn()?;
+    let output = thread::spawn(move || {
+        let mut bytes = Vec::new();
+        let _ = reader.read_to_end(&mut bytes);
+        String::from_utf8_lossy(&bytes).into_owned()
+    });
+    // The child is reaped last, so that its group's id stays ours for as long as we may signal it.
+    loop {
+        if cancel.is_set() {
+            stop(&mut child)?;
+            return Ok(Err("The command was interrupted by the user.".into()));
+        }
+        if output.is_finished()
+            && let Some(status) = child.try_wait()?
+        {
+            let text = format!("{}\n{status}", output.join().unwrap_or_default());
+            return Ok(if status.success() {
+                Ok(text)
+            } else {
+                Err(text)
+            });
+        }
+        thread::sleep(POLL);
+    }
+}
+
+fn stop(child: &mut Child) -> io::Result<()> {
+    if Fault::CommandSurvivesCancel.on() {
+        return Ok(());
+    }
+    if !Fault::ChildrenSurviveCancel.on() {
+        // The standard library cannot signal a group.
+        let kill = format!("kill -s KILL -- -{}", child.id());
+        Command::new("sh")
+            .args(["-c", &kill])
+            .stdin(Stdio::null())
+            .output()?;
+    }
+    child.kill()?;
+    child.wait().map(drop)
+}
