@@ -1,0 +1,112 @@
+//! The provider's side: the trait that an adapter implements, and what the guard hands to it.
+
+mod declaration;
+mod link;
+mod offer;
+mod turn;
+
+use async_trait::async_trait;
+use sayso_protocol::{
+    Binding, CloseReason, InterruptInput, InterruptResult, Outcome, SteeringInput, SteeringResult,
+};
+
+pub use self::declaration::Declaration;
+pub use self::link::{Link, Opening};
+pub use self::offer::{Delivery, Offer};
+pub use self::turn::{Turn, Verdict};
+use crate::{AdapterError, Breach, Error};
+
+/// Connects one kind of agent to the contract.
+///
+/// Hosts never call it: they go through a [`Provider`](crate::Provider), whose guard checks every
+/// call and result. Each method runs in a task of its own, so a panic costs one session, and a
+/// host that stops waiting does not drop the method's future. Only two things do: a cancelled
+/// opening, and a dropped session whose closing fails or outlasts `cleanupTimeoutMs`. So keep
+/// processes and other resources in values that release them on drop.
+///
+/// ```
+/// use sayso_runtime::protocol::{Action, Binding, Capabilities, Outcome};
+/// use sayso_runtime::{Adapter, AdapterError, Declaration, Opening, Turn, async_trait};
+///
+/// struct Echo(Capabilities);
+///
+/// #[async_trait]
+/// impl Adapter for Echo {
+///     type Session = ();
+///
+///     fn declaration(&self) -> Declaration {
+///         Declaration::new(self.0.clone())
+///     }
+///
+///     async fn open(&self, _: Opening) -> Result<((), Binding), AdapterError> {
+///         Ok(((), Binding::new("conversation-1".parse()?)))
+///     }
+///
+///     async fn turn(&self, _: &(), turn: Turn) -> Result<Outcome, AdapterError> {
+///         turn.say(&turn.input().prompt()).await?;
+///         Ok(Outcome::Completed)
+///     }
+/// }
+/// ```
+#[async_trait]
+pub trait Adapter: Send + Sync + 'static {
+    /// What the adapter keeps for one open session.
+    type Session: Send + Sync + 'static;
+
+    /// What the adapter can do. It is read once; the guard asks for nothing else, and lets
+    /// nothing else through.
+    fn declaration(&self) -> Declaration;
+
+    /// Creates, resumes or branches a session, and returns it with the binding by which it can
+    /// be resumed. A resume returns the binding that it was given, a branch a new one.
+    ///
+    /// It may wait for a decision, through [`Opening::link`].
+    async fn open(&self, opening: Opening) -> Result<(Self::Session, Binding), AdapterError>;
+
+    /// Runs one turn to its end. A session has one turn at a time.
+    ///
+    /// Stop work and return [`Outcome::Canceled`] once [`Turn::cancelled`] fires. Return
+    /// [`Outcome::Failed`] if the turn failed and the next may work, and `Err` if the session is
+    /// beyond use: the guard then closes it.
+    async fn turn(&self, session: &Self::Session, turn: Turn) -> Result<Outcome, AdapterError>;
+
+    /// Adds input to the running turn. Implement it if the capabilities declare steering.
+    async fn steer(
+        &self,
+        session: &Self::Session,
+        input: SteeringInput,
+    ) -> Result<SteeringResult, AdapterError> {
+        let _ = (session, input);
+        let message = "the adapter declares steering but does not implement `steer`";
+        Err(Error::Breach(Breach::coded("K2", PORT_MISMATCH, message)).into())
+    }
+
+    /// Tells the agent to stop the running turn. It is called only if the capabilities declare
+    /// interrupts, and must not wait for the turn to end.
+    ///
+    /// Unless it reports a failure, the guard then cancels the turn's offers and fires
+    /// [`Turn::cancelled`]. An adapter that watches that signal can keep this default.
+    async fn interrupt(
+        &self,
+        session: &Self::Session,
+        input: InterruptInput,
+    ) -> Result<InterruptResult, AdapterError> {
+        let _ = (session, input);
+        Ok(InterruptResult::Accepted)
+    }
+
+    /// Ends the session's work and processes. Offers and the turn are already cancelled, though
+    /// the turn may not have returned yet.
+    ///
+    /// After an error it may be called again; after a success, never.
+    async fn close(
+        &self,
+        session: &Self::Session,
+        reason: Option<CloseReason>,
+    ) -> Result<(), AdapterError> {
+        let _ = (session, reason);
+        Ok(())
+    }
+}
+
+pub(crate) const PORT_MISMATCH: &str = "capability_port_mismatch";

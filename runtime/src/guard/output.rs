@@ -1,0 +1,151 @@
+//! What a provider sends in a turn: events and requests, checked before the host sees them.
+
+use std::sync::Arc;
+
+use sayso_protocol::{Event, Invalid, Payload, ProviderRefs, Question, TurnId};
+
+use super::ledger::out_of_order;
+use super::{State, TurnCell};
+use crate::clock::{after, earliest};
+use crate::{Breach, Error, InteractionId, SessionEvent};
+
+/// Request ids remembered for T6. Past this, a reuse goes unrecorded but still does no harm.
+const REQUEST_IDS: usize = 100_000;
+
+impl State {
+    pub(crate) fn emit(&mut self, cell: &Arc<TurnCell>, payload: Payload) -> Result<(), Error> {
+        self.check_running(cell, "an event")?;
+        self.check_event(&payload)
+            .map_err(|breach| self.breach(breach))?;
+        let refs = self.turn.as_ref().and_then(|turn| turn.refs.clone());
+        self.send(Some(cell.input.turn_id()), payload, refs)
+            .map_err(|invalid| self.breach(malformed(&invalid)))
+    }
+
+    pub(crate) fn emit_outside_turn(&mut self, payload: Payload) -> Result<(), Error> {
+        if self.closing.is_some() {
+            return Err(Error::Closed);
+        }
+        self.send(None, payload, None)
+            .map_err(|invalid| self.breach(malformed(&invalid)))
+    }
+
+    pub(crate) fn set_refs(&mut self, cell: &Arc<TurnCell>, refs: ProviderRefs) {
+        if let Some(turn) = self.running(cell) {
+            turn.refs = Some(refs);
+        }
+    }
+
+    /// `Ok(None)` if the question is cancelled without being shown.
+    pub(crate) fn offer_in_turn(
+        &mut self,
+        cell: &Arc<TurnCell>,
+        question: Question,
+    ) -> Result<Option<InteractionId>, Error> {
+        self.check_running(cell, "a request")?;
+        let Some(request) = question.to_request() else {
+            let Question::Decision(decision) = question else {
+                return Ok(None);
+            };
+            return Ok(self.offer_decision(decision));
+        };
+        if self.fence.is_some() || cell.cancel.is_cancelled() {
+            return Ok(None);
+        }
+        let capabilities = self.settings.declaration.capabilities();
+        let declared = capabilities
+            .admits_request(&request)
+            .map_err(|e| undeclared(&e));
+        declared
+            .and_then(|()| self.check_request(&question))
+            .map_err(|b| self.breach(b))?;
+
+        let refs = self.turn.as_ref().and_then(|turn| turn.refs.clone());
+        let opened = Payload::RequestOpened(Box::new(request));
+        if !self.fits(&question) || self.send(Some(cell.input.turn_id()), opened, refs).is_err() {
+            self.push(SessionEvent::Overflow {
+                request_id: question.request_id().clone(),
+                title: question.title().to_owned(),
+            });
+            return Ok(None);
+        }
+        let limit = self
+            .settings
+            .request_timeout
+            .map(|wait| after(&self.now, wait));
+        let deadline = earliest([question.expires_at(), limit.as_ref()]);
+        Ok(Some(self.show(question, deadline)))
+    }
+
+    fn check_running(&mut self, cell: &Arc<TurnCell>, what: &str) -> Result<(), Error> {
+        if self.closing.is_some() {
+            return Err(Error::Closed);
+        }
+        if self.running(cell).is_none() {
+            // Dropping it is enough: the host's stream stays in order, and the next turn is safe.
+            let id = cell.input.turn_id();
+            let breach = out_of_order("T4", format!("{what} was sent after turn {id} had ended"));
+            self.record(breach.clone());
+            return Err(Error::Breach(breach));
+        }
+        Ok(())
+    }
+
+    fn check_event(&mut self, payload: &Payload) -> Result<(), Breach> {
+        let capabilities = self.settings.declaration.capabilities();
+        capabilities
+            .admits_payload(payload)
+            .map_err(|e| undeclared(&e))?;
+        let pending = self.entries.iter().filter(|entry| entry.is_pending());
+        match &mut self.turn {
+            Some(turn) => turn
+                .ledger
+                .event(payload, pending.map(|entry| entry.question())),
+            None => Ok(()),
+        }
+    }
+
+    fn check_request(&mut self, question: &Question) -> Result<(), Breach> {
+        let id = question.request_id();
+        let concurrent = self.settings.declaration.concurrent_requests();
+        let pending = self.entries.iter().filter(|entry| entry.is_pending());
+        let mut pending = pending.map(|entry| entry.question().request_id());
+        if let Some(other) = pending.find(|other| !concurrent || *other == id) {
+            let message = format!("request {id} was opened while request {other} was pending");
+            return Err(out_of_order("T6", message));
+        }
+        if self.used_request_ids.contains(id) {
+            // Handles are the guard's own, so an answer to the earlier request cannot reach this one.
+            self.record(out_of_order(
+                "T6",
+                format!("request id {id} was used twice"),
+            ));
+        } else if self.used_request_ids.len() < REQUEST_IDS {
+            self.used_request_ids.insert(id.clone());
+        }
+        match &mut self.turn {
+            Some(turn) => turn.ledger.request(question),
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn send(
+        &mut self,
+        turn: Option<&TurnId>,
+        payload: Payload,
+        refs: Option<ProviderRefs>,
+    ) -> Result<(), Invalid> {
+        let session = self.settings.session_id.clone();
+        let event = Event::new(session, turn.cloned(), self.now.clone(), payload, refs)?;
+        self.push(SessionEvent::Turn(event));
+        Ok(())
+    }
+}
+
+fn malformed(invalid: &Invalid) -> Breach {
+    out_of_order("T2", format!("an event is invalid: {invalid}"))
+}
+
+fn undeclared(invalid: &Invalid) -> Breach {
+    Breach::coded("K3", "output_capability_mismatch", invalid.message())
+}

@@ -1,0 +1,13 @@
+//! The guard, tested from both sides at once: each test plays the host and the provider.
+
+mod closing;
+mod decisions;
+mod interleavings;
+mod life;
+mod opening;
+mod promises;
+mod requests;
+mod rig;
+mod steering;
+mod tools;
+mod turns;

@@ -1,0 +1,477 @@
+//! An adapter that hands every call to the test, and sample values.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+pub(crate) use sayso_runtime::protocol::*;
+pub(crate) use sayso_runtime::*;
+pub(crate) use serde_json::{Value, json};
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::Instant;
+
+pub(crate) const SECOND: Duration = Duration::from_secs(1);
+/// 2030-01-01T00:00:00Z, where every test's clock starts.
+const START: i64 = 1_893_456_000_000;
+
+pub(crate) struct Reply<T>(oneshot::Sender<Result<T, AdapterError>>);
+
+impl<T> Reply<T> {
+    pub(crate) fn ok(self, value: T) {
+        let _ = self.0.send(Ok(value));
+    }
+
+    pub(crate) fn err(self, message: &str) {
+        let _ = self.0.send(Err(AdapterError::new(message)));
+    }
+
+    pub(crate) fn panic(self) {}
+
+    /// Whether the guard has dropped the adapter's future.
+    pub(crate) fn was_dropped(&self) -> bool {
+        self.0.is_closed()
+    }
+}
+
+pub(crate) enum Call {
+    Open(Opening, Reply<Binding>),
+    Turn(Turn, Reply<Outcome>),
+    Steer(Reply<SteeringResult>),
+    Interrupt(Reply<InterruptResult>),
+    Close(Option<CloseReason>, Reply<()>),
+}
+
+struct Puppet {
+    declaration: Declaration,
+    calls: mpsc::UnboundedSender<Call>,
+    alive: Arc<()>,
+}
+
+impl Puppet {
+    async fn hand_over<T>(&self, call: impl FnOnce(Reply<T>) -> Call) -> Result<T, AdapterError> {
+        let (reply, result) = oneshot::channel();
+        let _ = self.calls.send(call(Reply(reply)));
+        // Unwinds without the panic hook, which would print for every test that ends mid-call.
+        result
+            .await
+            .unwrap_or_else(|_| std::panic::resume_unwind(Box::new("as told")))
+    }
+}
+
+#[async_trait]
+impl Adapter for Puppet {
+    type Session = Arc<()>;
+
+    fn declaration(&self) -> Declaration {
+        self.declaration.clone()
+    }
+
+    async fn open(&self, opening: Opening) -> Result<(Arc<()>, Binding), AdapterError> {
+        let binding = self.hand_over(|reply| Call::Open(opening, reply)).await?;
+        Ok((self.alive.clone(), binding))
+    }
+
+    async fn turn(&self, _: &Arc<()>, turn: Turn) -> Result<Outcome, AdapterError> {
+        self.hand_over(|reply| Call::Turn(turn, reply)).await
+    }
+
+    async fn steer(&self, _: &Arc<()>, _: SteeringInput) -> Result<SteeringResult, AdapterError> {
+        self.hand_over(Call::Steer).await
+    }
+
+    async fn interrupt(
+        &self,
+        _: &Arc<()>,
+        _: InterruptInput,
+    ) -> Result<InterruptResult, AdapterError> {
+        self.hand_over(Call::Interrupt).await
+    }
+
+    async fn close(&self, _: &Arc<()>, reason: Option<CloseReason>) -> Result<(), AdapterError> {
+        self.hand_over(|reply| Call::Close(reason, reply)).await
+    }
+}
+
+struct TestClock(Instant);
+
+#[async_trait]
+impl Clock for TestClock {
+    fn now(&self) -> Time {
+        Time::from_unix_millis(START + self.0.elapsed().as_millis() as i64)
+    }
+
+    async fn sleep_until(&self, time: Time) {
+        let since_start = Duration::from_millis((time.unix_millis() - START).max(0) as u64);
+        tokio::time::sleep_until(self.0 + since_start).await;
+    }
+}
+
+/// The provider's side of a test.
+pub(crate) struct Backstage {
+    pub(crate) provider: Provider,
+    calls: mpsc::UnboundedReceiver<Call>,
+    alive: Arc<()>,
+}
+
+macro_rules! expect_call {
+    ($name:ident, $type:ty, $pattern:pat => $value:expr) => {
+        pub(crate) async fn $name(&mut self) -> $type {
+            match soon(self.calls.recv()).await {
+                Some($pattern) => $value,
+                _ => panic!("expected a call of {}", stringify!($name)),
+            }
+        }
+    };
+}
+
+impl Backstage {
+    pub(crate) fn new(declaration: Declaration) -> Self {
+        let (sender, calls) = mpsc::unbounded_channel();
+        let alive = Arc::new(());
+        let puppet = Puppet {
+            declaration,
+            calls: sender,
+            alive: alive.clone(),
+        };
+        Self {
+            provider: Provider::new(puppet).unwrap(),
+            calls,
+            alive,
+        }
+    }
+
+    pub(crate) fn open(&self, open: Open) -> Result<Session, Error> {
+        let open = open.with_session_id("s".parse().unwrap());
+        self.provider
+            .open(open.with_clock(TestClock(Instant::now())))
+    }
+
+    expect_call!(opening, (Opening, Reply<Binding>), Call::Open(opening, reply) => (opening, reply));
+    expect_call!(turn, (Turn, Reply<Outcome>), Call::Turn(turn, reply) => (turn, reply));
+    expect_call!(steer, Reply<SteeringResult>, Call::Steer(reply) => reply);
+    expect_call!(interrupt, Reply<InterruptResult>, Call::Interrupt(reply) => reply);
+    expect_call!(close, (Option<CloseReason>, Reply<()>), Call::Close(reason, reply) => (reason, reply));
+
+    pub(crate) async fn next_call(&mut self) -> Option<Call> {
+        settle().await;
+        self.calls.try_recv().ok()
+    }
+
+    /// Sessions of the adapter that have not been dropped.
+    pub(crate) fn live_sessions(&self) -> usize {
+        Arc::strong_count(&self.alive) - 2
+    }
+}
+
+/// An open session with both of its ends.
+pub(crate) struct Rig {
+    pub(crate) session: Session,
+    pub(crate) back: Backstage,
+    pub(crate) link: Link,
+}
+
+impl Rig {
+    pub(crate) async fn new() -> Self {
+        Self::with(everything(), create()).await
+    }
+
+    pub(crate) async fn with(declaration: Declaration, open: Open) -> Self {
+        let mut back = Backstage::new(declaration);
+        let mut session = back.open(open).unwrap();
+        let (opening, reply) = back.opening().await;
+        reply.ok(binding("c"));
+        assert!(matches!(
+            soon(session.next()).await,
+            Ok(Some(SessionEvent::Opened(_)))
+        ));
+        Self {
+            session,
+            back,
+            link: opening.link().clone(),
+        }
+    }
+
+    pub(crate) async fn turn(&mut self) -> (Turn, Reply<Outcome>) {
+        self.session.prompt("go").unwrap();
+        self.back.turn().await
+    }
+
+    /// Offers a decision, and takes its handle.
+    pub(crate) async fn decide(&mut self, id: &str) -> (Offer, Interaction) {
+        (
+            self.link.offer(decision(id, json!({}))),
+            interaction(&mut self.session).await,
+        )
+    }
+
+    /// Starts an item, asks approval for it, and takes the handle.
+    pub(crate) async fn ask(&mut self, turn: &Turn, id: &str) -> (Offer, Interaction) {
+        turn.emit(item("item.started", id, "pending"))
+            .await
+            .unwrap();
+        (
+            turn.offer(approval(id, json!({}))).await,
+            interaction(&mut self.session).await,
+        )
+    }
+
+    pub(crate) async fn outcome(&mut self) -> Outcome {
+        loop {
+            let event = soon(self.session.next()).await.unwrap().unwrap();
+            if let Some(outcome) = event.outcome() {
+                return outcome.clone();
+            }
+        }
+    }
+
+    /// What the host can read now, a word for each event.
+    pub(crate) async fn read(&mut self) -> Vec<String> {
+        settle().await;
+        let mut words = Vec::new();
+        while let Some(next) = tokio::task::unconstrained(self.session.next()).now_or_never() {
+            words.push(match next {
+                Ok(None) => break,
+                Ok(Some(SessionEvent::Turn(event))) => {
+                    json!(event)["type"].as_str().unwrap().into()
+                }
+                Ok(Some(SessionEvent::Ended { terminal, .. })) => terminal.kind().into(),
+                Ok(Some(SessionEvent::Overflow { request_id, .. })) => {
+                    format!("overflow {request_id}")
+                }
+                Ok(Some(other)) => format!("{other:?}"),
+                Err(error) => format!("error {}", error.code()),
+            });
+        }
+        words
+    }
+
+    pub(crate) fn broken_rules(&self) -> Vec<&'static str> {
+        self.session.breaches().iter().map(Breach::rule).collect()
+    }
+
+    /// Asserts L15: the guard closes the provider by itself, and repeats the cause, which is returned.
+    pub(crate) async fn fatal(&mut self) -> Error {
+        let (reason, reply) = self.back.close().await;
+        assert_eq!(reason, Some(CloseReason::Error));
+        reply.ok(());
+        self.session.prompt("again").unwrap_err()
+    }
+
+    pub(crate) async fn fatal_breach(&mut self) -> &'static str {
+        match self.fatal().await {
+            Error::Breach(breach) => breach.rule(),
+            other => panic!("expected a breach, got {other}"),
+        }
+    }
+}
+
+pub(crate) async fn interaction(session: &mut Session) -> Interaction {
+    loop {
+        if let SessionEvent::Interaction(handle) = soon(session.next()).await.unwrap().unwrap() {
+            return handle;
+        }
+    }
+}
+
+/// Lets every other task run until it waits.
+pub(crate) async fn settle() {
+    sleep(Duration::from_millis(1)).await;
+}
+
+pub(crate) async fn sleep(time: Duration) {
+    tokio::time::sleep(time).await;
+}
+
+/// Awaits something that must not need any of the guard's time-outs.
+pub(crate) async fn soon<F: Future>(future: F) -> F::Output {
+    tokio::time::timeout(SECOND / 2, future)
+        .await
+        .expect("it hangs")
+}
+
+/// Polls a future once, which must not complete it, and returns it.
+pub(crate) fn begin<F: Future>(future: F) -> std::pin::Pin<Box<F>> {
+    let mut future = Box::pin(future);
+    assert!(
+        future.as_mut().now_or_never().is_none(),
+        "it was over at once"
+    );
+    future
+}
+
+pub(crate) fn wire<T: serde::de::DeserializeOwned>(mut value: Value, changes: Value) -> T {
+    for (key, change) in changes.as_object().unwrap() {
+        value[key] = change.clone();
+    }
+    serde_json::from_value(value).unwrap()
+}
+
+pub(crate) fn create() -> Open {
+    Open::create("/w").with_decisions()
+}
+
+pub(crate) fn binding(id: &str) -> Binding {
+    Binding::new(id.parse().unwrap())
+}
+
+pub(crate) fn limits(changes: Value) -> Limits {
+    wire(json!(Limits::default()), changes)
+}
+
+pub(crate) fn capabilities(changes: Value) -> Capabilities {
+    let none = json!({"kind": "unsupported"});
+    let input = json!({"text": true, "images": none, "contentReferences": none});
+    let all = json!({
+        "protocolVersion": 11, "providerKey": "puppet",
+        "sessions": {"create": true, "resume": true, "branch": {"kind": "through_turn"}},
+        "turns": {"interactionModes": ["default"], "interrupt": true, "steer": {"kind": "supported", "input": input}},
+        "requests": {
+            "approval": {"kind": "supported", "providerManagedRemembrance": false,
+                "modes": [{"persistence": "once", "scopeKinds": ["exact_action"]}, {"persistence": "session", "scopeKinds": ["tool"]}]},
+            "elicitation": {"kind": "supported", "fieldKinds": ["boolean"], "maxFields": 2, "sensitiveFields": false}},
+        "configuration": {"kind": "managed"}, "input": input,
+        "output": {"streaming": true, "plans": true, "fileChanges": "none", "artifactKinds": []},
+        "context": {"usage": none, "compaction": none}, "environment": {"instance": none, "session": none},
+        "operations": none, "managedContent": none, "integrations": none, "collaboration": none,
+        "generatedResources": none, "authentication": none, "versionReporting": false,
+    });
+    wire(all, changes)
+}
+
+pub(crate) fn decisions(operations: Value) -> InteractionSupport {
+    let support = json!({"kind": "supported", "requestKinds": ["decision"], "producerOwnership": "exclusive"});
+    wire(support, json!({"openingOperations": operations}))
+}
+
+/// Version 11 with decisions, and none of Sayso's additions.
+pub(crate) fn plain() -> Declaration {
+    Declaration::new(capabilities(json!({}))).with_decisions(decisions(json!(["create"])))
+}
+
+pub(crate) fn minimal() -> Declaration {
+    Declaration::new(Capabilities::new("minimal").unwrap())
+}
+
+pub(crate) fn everything() -> Declaration {
+    let tools = json!({"kind": "supported", "toolTransport": "callback", "instructionPlacements": ["system"]});
+    plain()
+        .with_concurrent_requests()
+        .with_denial_reasons()
+        .with_thinking_levels([ThinkingLevel::Low])
+        .with_host_binding(wire(tools, json!({})))
+}
+
+pub(crate) fn decision(id: &str, changes: Value) -> DecisionRequest {
+    let persistence = json!({"kind": "provider_managed", "duration": "persistent", "mayAffectOtherSessions": true});
+    let request = json!({
+        "kind": "decision", "requestId": id, "sessionId": "s", "title": "Trust it?",
+        "target": {"kind": "workspace", "path": "/w"}, "expiresAt": "2999-01-01T00:00Z",
+        "choices": [
+            {"choiceId": "yes", "label": "Yes", "description": "Yes.",
+                "consequence": {"kind": "grant", "scope": "workspace", "persistence": persistence}},
+            {"choiceId": "no", "label": "No", "description": "No.",
+                "consequence": {"kind": "decline", "configuration": "remains_gated"}}],
+    });
+    wire(request, changes)
+}
+
+pub(crate) fn option(id: &str, decision: &str, persistence: &str, scope: &str) -> Value {
+    let consequence =
+        json!({"kind": "scoped", "persistence": persistence, "scope": {"kind": scope}});
+    json!({"optionId": id, "label": id, "decision": decision, "consequence": consequence})
+}
+
+/// An approval for the item of the same id.
+pub(crate) fn approval(id: &str, changes: Value) -> Question {
+    let request = json!({
+        "requestKind": "approval", "requestId": id, "prompt": "Run it?",
+        "subject": {"kind": "command", "itemId": id, "title": "ls"},
+        "options": [option("allow", "approved", "once", "exact_action"), option("deny", "denied", "once", "exact_action")],
+    });
+    Question::Approval {
+        request: wire(request, changes),
+        action: action(),
+    }
+}
+
+pub(crate) fn action() -> Action {
+    Action::new("shell").unwrap()
+}
+
+pub(crate) fn form(id: &str) -> Question {
+    let field = json!({"fieldId": "ok", "kind": "boolean", "label": "OK?", "required": true, "sensitivity": "ordinary"});
+    let request = json!({"requestKind": "elicitation", "requestId": id, "prompt": "Well?", "fields": [field]});
+    Question::Form(wire(request, json!({})))
+}
+
+pub(crate) fn payload(kind: &str, payload: Value) -> Payload {
+    let event = json!({"protocolVersion": 11, "sessionId": "s", "turnId": "t", "occurredAt": "2030-01-01T00:00Z"});
+    wire::<Event>(event, json!({"type": kind, "payload": payload}))
+        .payload()
+        .clone()
+}
+
+pub(crate) fn item(kind: &str, id: &str, status: &str) -> Payload {
+    payload(
+        kind,
+        json!({"itemId": id, "itemKind": "command_execution", "status": status}),
+    )
+}
+
+pub(crate) fn delta(id: &str) -> Payload {
+    payload(
+        "content.delta",
+        json!({"itemId": id, "streamKind": "assistant_text", "delta": "x"}),
+    )
+}
+
+pub(crate) fn choice(id: &str) -> Answer {
+    Answer::Choice(id.parse().unwrap())
+}
+
+pub(crate) fn select(id: &str) -> Answer {
+    Answer::Selected {
+        option_id: id.parse().unwrap(),
+        reason: None,
+    }
+}
+
+pub(crate) fn stop(turn: &Turn) -> InterruptInput {
+    wire(
+        json!({"turnId": turn.input().turn_id(), "reason": "user_requested"}),
+        json!({}),
+    )
+}
+
+pub(crate) fn trouble() -> ErrorObject {
+    ErrorObject::new(Category::Transport, "trouble", "It went wrong.")
+}
+
+/// A receipt as `status`, or `requestState code` for a rejection.
+pub(crate) fn word(receipt: Result<Receipt, Error>) -> String {
+    match receipt.unwrap() {
+        Receipt::Delivered => "delivered".into(),
+        Receipt::DeliveryUncertain { .. } => "uncertain".into(),
+        Receipt::Rejected {
+            request_state,
+            error,
+        } => {
+            let code = error.code().trim_start_matches("session_interaction_");
+            format!("{} {code}", json!(request_state).as_str().unwrap())
+        }
+    }
+}
+
+/// A handle's terminal as its kind, followed by the code for `failed`; or `open`.
+pub(crate) fn ending(handle: &Interaction) -> String {
+    match handle.terminal() {
+        None => "open".into(),
+        Some(Terminal::Failed(error)) => {
+            format!(
+                "failed {}",
+                error.code().trim_start_matches("session_interaction_")
+            )
+        }
+        Some(terminal) => terminal.kind().into(),
+    }
+}
