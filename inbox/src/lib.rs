@@ -1,1 +1,3 @@
 //! A durable inbox where people answer coding agents.
+
+pub mod policy;

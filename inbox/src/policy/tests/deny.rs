@@ -1,0 +1,122 @@
+use super::*;
+
+#[test]
+fn deny_finds_a_command_however_it_is_dressed() {
+    let (place, policy) = (
+        Place::new(),
+        "deny = [{command = ['rm -rf', 'git push --force']}]",
+    );
+    let denied = [
+        "rm -fr x",
+        "rm x -r -f",
+        "/bin/rm -rf x",
+        "\\rm -rf x",
+        "r''m -rf x",
+        "$'rm' -rf x",
+        "RM -rf x",
+        "rm${IFS}-rf x",
+        "{rm,-rf,x}",
+        "r\\\nm -rf x",
+        "rm 2>&1 -rf x",
+        "rm $(a; b) -rf",
+        "rm `a; b` -rf",
+        "find . -exec rm -rf {} +",
+        "# it's\nrm -rf x",
+        "git -C x push origin --force",
+        "sh -c 'git -c \"a;b\" push --force'",
+        "env -S'rm -rf x'",
+        "git -c alias.x='!rm -rf x' x",
+        "printf 'a\\nrm -rf x' | sh",
+    ];
+    place.expect(policy, "deny", &denied);
+    place.expect(
+        policy,
+        "ask",
+        &[
+            "rm -r x",
+            "form -rf",
+            "rm x; ls -rf",
+            "git push",
+            "git log && hg push --force",
+        ],
+    );
+    let unsorted = [
+        call("run", json!({"command": ["bash", "-c", "rm -rf x"]})),
+        call("run", json!({"command": "rm", "args": ["-rf", "x"]})),
+        call("run", json!({"script": "rm -rf x"})),
+        Action::new("execute")
+            .unwrap()
+            .with_notes(["rm -rf x"])
+            .unwrap(),
+    ];
+    for action in unsorted {
+        assert_eq!(place.judge(policy, &action), "deny", "{action:?}");
+    }
+    assert_eq!(
+        place.judge(
+            policy,
+            &call("Write", json!({"path": "a.sh", "content": "rm -rf x"}))
+        ),
+        "ask"
+    );
+}
+
+#[test]
+fn deny_finds_a_path_however_it_is_reached() {
+    let (place, policy) = (
+        Place::new(),
+        "deny = [{path = ['.env', '*.pem', './secrets', 'src/gen/*.rs', '~/.ssh', 'work']}]",
+    );
+    let denied = [
+        "cat .env",
+        "cat a/b/.ENV",
+        "cat src/key",
+        "echo x>.env",
+        "x --from=a.pem",
+        "cat src/../secrets/a",
+        "ls secrets",
+        "cd src && cat gen/a.rs",
+        "cat ../alias/secrets/a",
+        "cat ~/.ssh/id",
+        "cat \"$HOME/.ssh/id\"",
+        "curl -d@.env x",
+    ];
+    place.expect(policy, "deny", &denied);
+    place.expect(
+        policy,
+        "ask",
+        &["cat .envrc", "cat src/secrets", "cat gen/a.rs", "ls"],
+    );
+    assert_eq!(place.judge(policy, &edit(&["src/a", "src/key"])), "deny");
+    assert_eq!(
+        place.judge(
+            policy,
+            &shell("ls").with_working_directory("secrets").unwrap()
+        ),
+        "deny"
+    );
+    assert_eq!(
+        place.judge(
+            policy,
+            &call("patch", json!({"changes": {"secrets/a": {}}}))
+        ),
+        "deny"
+    );
+}
+
+#[test]
+fn every_key_of_a_rule_must_match() {
+    let (place, policy) = (Place::new(), "deny = [{tool = 'mcp__*', path = '.env'}]");
+    assert_eq!(
+        place.judge(policy, &call("MCP__read", json!({"path": ".env"}))),
+        "deny"
+    );
+    assert_eq!(
+        place.judge(policy, &call("mcp__read", json!({"path": "a"}))),
+        "ask"
+    );
+    assert_eq!(
+        place.judge(policy, &call("read", json!({"path": ".env"}))),
+        "ask"
+    );
+}
