@@ -25,7 +25,7 @@ use crate::{AdapterError, Breach, Error};
 /// processes and other resources in values that release them on drop.
 ///
 /// ```
-/// use sayso_runtime::protocol::{Action, Binding, Capabilities, Outcome};
+/// use sayso_runtime::protocol::{Binding, Capabilities, Outcome};
 /// use sayso_runtime::{Adapter, AdapterError, Declaration, Opening, Turn, async_trait};
 ///
 /// struct Echo(Capabilities);

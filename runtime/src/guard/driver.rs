@@ -173,7 +173,10 @@ impl<A: Adapter> Driver<A> {
             })?;
             // Its drop is the provider's code too.
             let session = self.session.take();
-            let dropped = contained("the session's drop", async move { Ok(drop(session)) });
+            let dropped = contained("the session's drop", async move {
+                drop(session);
+                Ok(())
+            });
             if let Err(error) = dropped.await {
                 self.guard.act(|state| state.call_failed(error));
             }

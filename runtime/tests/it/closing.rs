@@ -57,8 +57,8 @@ async fn concurrent_closes_share_an_attempt_and_a_retry_skips_what_worked() {
     let mut rig = Rig::with(everything(), open).await;
     let control = rig.session.control();
     let closes = [
-        begin(control.close(None)),
-        begin(control.close(CloseReason::Idle)),
+        begin(control.close(None::<CloseReason>)),
+        begin(control.close(Some(CloseReason::Idle))),
     ];
     let (reason, reply) = rig.back.close().await;
     assert_eq!(reason, None);

@@ -475,3 +475,13 @@ pub(crate) fn ending(handle: &Interaction) -> String {
         Some(terminal) => terminal.kind().into(),
     }
 }
+
+/// Settings for a property that runs the same cases every time.
+pub(crate) fn seeded(cases: u32) -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        cases,
+        rng_seed: proptest::test_runner::RngSeed::Fixed(11),
+        failure_persistence: None,
+        ..Default::default()
+    }
+}
