@@ -141,10 +141,10 @@ impl Launch {
             };
         }
         let (process, input, output) =
-            Process::spawn(command).map_err(|source| LaunchError::Spawn {
+            Process::spawn(command).map_err(|cause| LaunchError::Spawn {
                 program,
                 directory: directory.to_owned(),
-                source,
+                cause,
             })?;
         if let Some(hook) = &self.on_spawn {
             hook(&process);
@@ -178,13 +178,13 @@ pub enum LaunchError {
         install: Option<String>,
     },
     /// The system refused to run it.
-    #[error("cannot run {} in {}: {source}", program.display(), directory.display())]
+    #[error("cannot run {} in {}: {cause}", program.display(), directory.display())]
     Spawn {
         /// Where the program was found.
         program: PathBuf,
         /// Where it was to run.
         directory: PathBuf,
         /// The system's reason.
-        source: io::Error,
+        cause: io::Error,
     },
 }

@@ -146,8 +146,13 @@ impl Process {
 
     /// Ends the whole tree, with SIGTERM and half a second later SIGKILL, and waits for that.
     pub async fn end(&self) {
-        self.lifeline.cut();
+        self.terminate();
         self.ended().await;
+    }
+
+    /// Starts what [`Process::end`] waits for.
+    pub(crate) fn terminate(&self) {
+        self.lifeline.cut();
     }
 
     /// Kills the whole tree at once, and blocks the thread until it is gone. It needs no runtime,

@@ -27,6 +27,7 @@ pub(super) struct Table {
     shell_arguments: Map<String, Value>,
     option_ids: Vec<String>,
     trust_files: BTreeMap<PathBuf, String>,
+    trusted_home: BTreeMap<PathBuf, String>,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -61,7 +62,8 @@ impl Dialect {
 impl Offline {
     pub(super) fn new(table: Table) -> Result<Self, String> {
         super::check_variables("offline.env", &table.env)?;
-        for path in table.home.keys().chain(table.trust_files.keys()) {
+        let home = || table.home.iter().chain(&table.trusted_home);
+        for (path, _) in home().chain(&table.trust_files) {
             let inside = path
                 .components()
                 .all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
@@ -75,7 +77,7 @@ impl Offline {
             .args
             .iter()
             .chain(table.env.values())
-            .chain(table.home.values())
+            .chain(home().map(|(_, text)| text))
         {
             check_placeholders(text, None)?;
         }
@@ -114,6 +116,13 @@ impl Offline {
             scratch
                 .fill(text)
                 .replace("{{canary}}", &canary.to_string_lossy())
+        })
+    }
+
+    /// Writes the files by which the home says that the person has trusted the workspace.
+    pub fn write_trusted_home(&self, scratch: &Scratch) -> io::Result<()> {
+        write_files(&scratch.home, &self.0.trusted_home, |text| {
+            scratch.fill(text)
         })
     }
 

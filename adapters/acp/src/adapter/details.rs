@@ -1,0 +1,278 @@
+//! What an agent has shown of one tool call, and the action that this amounts to.
+
+use std::collections::HashSet;
+
+use agent_client_protocol_schema::v1 as acp;
+use sayso_runtime::protocol::{Action, FileChange, Invalid};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+#[derive(Default)]
+pub(super) struct Details {
+    pub(super) kind: Option<acp::ToolKind>,
+    pub(super) title: Option<String>,
+    name: Option<String>,
+    input: Option<Value>,
+    output: Option<Value>,
+    /// As sent: the schema's types drop what they cannot read, and the person must see that too.
+    content: Option<Vec<Value>>,
+    paths: Option<Vec<String>>,
+}
+
+/// A `tool_call`, a `tool_call_update`, or the call in a permission request.
+pub(super) struct Mention {
+    pub(super) id: acp::ToolCallId,
+    pub(super) status: Option<acp::ToolCallStatus>,
+    pub(super) details: Details,
+}
+
+impl Mention {
+    pub(super) fn read(mut call: Value) -> serde_json::Result<Self> {
+        let content = call
+            .get_mut("content")
+            .map(Value::take)
+            .and_then(|content| match content {
+                Value::Null => None,
+                Value::Array(parts) => Some(parts),
+                other => Some(vec![other]),
+            });
+        let acp::ToolCallUpdate {
+            tool_call_id,
+            fields,
+            ..
+        } = serde_json::from_value(call)?;
+        let paths = fields.locations.map(|all| {
+            all.iter()
+                .map(|at| at.path.to_string_lossy().into_owned())
+                .collect()
+        });
+        let details = Details {
+            kind: fields.kind,
+            title: fields.title,
+            name: fields.name,
+            input: fields.raw_input,
+            output: fields.raw_output,
+            content,
+            paths,
+        };
+        Ok(Self {
+            id: tool_call_id,
+            status: fields.status,
+            details,
+        })
+    }
+}
+
+impl Details {
+    /// As ACP says for updates: each member that is present replaces the earlier one.
+    pub(super) fn update(&mut self, newer: Self) {
+        self.kind = newer.kind.or(self.kind);
+        self.title = newer.title.or(self.title.take());
+        self.name = newer.name.or(self.name.take());
+        self.input = newer.input.or(self.input.take());
+        self.output = newer.output.or(self.output.take());
+        self.content = newer.content.or(self.content.take());
+        self.paths = newer.paths.or(self.paths.take());
+    }
+
+    /// For a question: what is newer wins where the two disagree, and nothing else is lost.
+    /// Agents repeat a call in their request with less in it, such as no folder or no diff.
+    pub(super) fn add(&mut self, mut newer: Self) {
+        if let (Some(Value::Object(old)), Some(Value::Object(new))) =
+            (&mut self.input, &mut newer.input)
+        {
+            old.append(new);
+            newer.input = None;
+        }
+        let mut content = newer.content.take().unwrap_or_default();
+        let mut kept = self.content.take().unwrap_or_default();
+        let redone = |old: &Value| {
+            content
+                .iter()
+                .any(|new| new["type"] == "diff" && new["path"] == old["path"])
+        };
+        kept.retain(|old| !redone(old));
+        if let (Some(old), Some(new)) = (&self.title, &newer.title)
+            && !new.contains(old.as_str())
+        {
+            kept.push(json!({"type": "content", "content": {"type": "text", "text": old}}));
+        }
+        kept.append(&mut content);
+        newer.content = Some(kept);
+        newer.paths = Some(
+            self.paths
+                .take()
+                .into_iter()
+                .chain(newer.paths)
+                .flatten()
+                .collect(),
+        );
+        self.update(newer);
+    }
+
+    /// Whether `newer` names a command or an edit that a person who saw this has not seen.
+    pub(super) fn is_altered_by(&self, newer: &Self) -> bool {
+        let unseen = |command: String| match self.command() {
+            Some(shown) => shown != command,
+            None => !self
+                .title
+                .as_ref()
+                .is_some_and(|title| title.contains(&command)),
+        };
+        let edit = |part: &Value| ["path", "oldText", "newText"].map(|member| part[member].clone());
+        let mut diffs = newer.parts().filter(|part| part["type"] == "diff");
+        newer.command().is_some_and(unseen)
+            || diffs.any(|new| !self.parts().any(|old| edit(old) == edit(new)))
+    }
+
+    pub(super) fn action(&self) -> Result<Action, Invalid> {
+        let kind = json!(self.kind.unwrap_or_default());
+        let mut action = Action::new(self.name.as_deref().or(kind.as_str()).unwrap_or_default())?;
+        // A title may be prose about the command, so as a rule it is a note, which no policy matches.
+        let noted_folder = self.noted_folder();
+        let command = self
+            .command()
+            .or_else(|| noted_folder.and(self.title.clone()));
+        let mut notes: Vec<String> = self.title.iter().cloned().collect();
+        let mut changes = Vec::new();
+        for part in self.parts() {
+            match acp::ToolCallContent::deserialize(part) {
+                Ok(acp::ToolCallContent::Diff(diff)) => {
+                    changes.push(FileChange::new(
+                        diff.path.to_string_lossy(),
+                        diff.old_text,
+                        diff.new_text,
+                    ));
+                }
+                // Only a place for output to come.
+                Ok(acp::ToolCallContent::Terminal(_)) => {}
+                _ => notes.push(text_of(part).map_or_else(|| part.to_string(), str::to_owned)),
+            }
+        }
+        let mut seen = HashSet::from(["", command.as_deref().unwrap_or_default()]);
+        action = action
+            .with_changes(changes)?
+            .with_notes(notes.iter().filter(|note| seen.insert(note)))?;
+        let mut seen = HashSet::new();
+        action = action.with_paths(
+            self.paths
+                .iter()
+                .flatten()
+                .filter(|path| seen.insert(*path)),
+        )?;
+        if let Some(command) = &command {
+            action = action.with_command(command)?;
+        }
+        let folder = ["cwd", "workdir", "directory", "dir_path"]
+            .into_iter()
+            .find_map(|key| self.argument(key)?.as_str());
+        if let Some(folder) = folder.or(noted_folder) {
+            action = action.with_working_directory(folder)?;
+        }
+        match &self.input {
+            Some(input) => action.with_arguments(input.clone()),
+            None => Ok(action),
+        }
+    }
+
+    pub(super) fn command(&self) -> Option<String> {
+        let command = match self.argument("command").or(self.argument("cmd"))? {
+            Value::String(command) => vec![command.clone()],
+            Value::Array(words) => words
+                .iter()
+                .map(|word| word.as_str().map(shell_word))
+                .collect::<Option<_>>()?,
+            _ => return None,
+        };
+        let arguments = self
+            .argument("args")
+            .and_then(Value::as_array)
+            .into_iter()
+            .flatten();
+        let arguments =
+            arguments.map(|word| word.as_str().map_or_else(|| word.to_string(), shell_word));
+        Some(
+            command
+                .into_iter()
+                .chain(arguments)
+                .collect::<Vec<_>>()
+                .join(" "),
+        )
+    }
+
+    /// Gives up what the call produced, as text.
+    pub(super) fn take_output(&mut self) -> String {
+        let (content, output) = (self.content.take().unwrap_or_default(), self.output.take());
+        let texts: Vec<_> = content.iter().filter_map(text_of).collect();
+        match output {
+            Some(Value::String(text)) if texts.is_empty() => text,
+            Some(other) if texts.is_empty() => other.to_string(),
+            _ => texts.join("\n"),
+        }
+    }
+
+    /// Roughly the memory that it takes.
+    pub(super) fn weight(&self) -> usize {
+        let texts = self
+            .title
+            .iter()
+            .chain(&self.name)
+            .chain(self.paths.iter().flatten());
+        let values = self.input.iter().chain(&self.output).chain(self.parts());
+        texts
+            .map(|text| size_of::<String>() + text.len())
+            .chain(values.map(weigh))
+            .sum()
+    }
+
+    /// Gemini CLI sends no arguments. It titles a call with the command, and notes the folder like this.
+    fn noted_folder(&self) -> Option<&str> {
+        if self.kind != Some(acp::ToolKind::Execute) || self.input.is_some() {
+            return None;
+        }
+        self.parts().filter_map(text_of).find_map(|note| {
+            let rest = note
+                .strip_prefix("[current working directory ")
+                .or(note.strip_prefix("[in "))?;
+            let (folder, rest) = rest.split_once(']')?;
+            (!rest.contains(']')).then_some(folder)
+        })
+    }
+
+    fn argument(&self, key: &str) -> Option<&Value> {
+        self.input.as_ref()?.get(key)
+    }
+
+    fn parts(&self) -> impl Iterator<Item = &Value> {
+        self.content.iter().flatten()
+    }
+}
+
+fn text_of(part: &Value) -> Option<&str> {
+    part["content"]["text"].as_str()
+}
+
+/// Quoted where it has to be, so that the words can be told apart.
+fn shell_word(word: &str) -> String {
+    if !word.is_empty()
+        && word
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "/._-=:,+@".contains(c))
+    {
+        return word.to_owned();
+    }
+    format!("'{}'", word.replace('\'', r"'\''"))
+}
+
+fn weigh(value: &Value) -> usize {
+    size_of::<Value>()
+        + match value {
+            Value::String(text) => text.len(),
+            Value::Array(items) => items.iter().map(weigh).sum(),
+            Value::Object(members) => members
+                .iter()
+                .map(|(key, value)| key.len() + weigh(value))
+                .sum(),
+            _ => 0,
+        }
+}

@@ -1,0 +1,239 @@
+//! The adapter: one agent process for each session.
+
+mod approval;
+mod asks;
+mod connection;
+mod details;
+mod fault;
+mod form;
+mod items;
+mod rpc;
+mod session;
+mod settings;
+mod trust;
+mod turn;
+
+use std::{
+    collections::HashMap,
+    fmt,
+    path::Path,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
+
+use agent_client_protocol_schema::v1 as acp;
+use sayso_runtime::{
+    Adapter, AdapterError, Declaration, Opening, Turn, async_trait,
+    protocol::{
+        ApprovalSupport, Binding, BranchSource, Capabilities, CloseReason, ElicitationSupport,
+        FileChanges, InteractionMode, InteractionSupport, Operation, Outcome, Ref, TurnId,
+    },
+};
+
+pub use self::session::AcpSession;
+use self::{session::Origin, trust::Trust};
+use crate::{Launch, Profile};
+
+/// ACP forks a conversation only as it stands now, so this is the one anchor that there is.
+const LATEST: &str = "latest";
+
+/// An ACP agent, for [`Provider::new`](sayso_runtime::Provider::new).
+///
+/// Each session is a process of its own, started in the session's folder once that is trusted, and
+/// put in the profile's asking mode.
+#[derive(Clone)]
+pub struct AcpAdapter {
+    launch: Launch,
+    asking_mode: Option<String>,
+    declaration: Declaration,
+    version: Option<String>,
+    trust: Trust,
+    /// By conversation, for an agent that can fork.
+    latest_turns: Arc<Mutex<HashMap<acp::SessionId, TurnId>>>,
+}
+
+impl AcpAdapter {
+    /// Starts the agent once, in an empty temporary folder, to learn what it can do.
+    ///
+    /// `launch` is [`Profile::launch`], changed as the host needs.
+    ///
+    /// # Errors
+    /// If the agent is missing, dies, is silent for a minute, wants a sign-in, or cannot be put in
+    /// its asking mode.
+    pub async fn probe(profile: &Profile, launch: Launch) -> Result<Self, AdapterError> {
+        let folder = tempfile::Builder::new().prefix("sayso-probe-").tempdir()?;
+        Self::probe_in(profile, launch, folder.path()).await
+    }
+
+    /// Like [`probe`](Self::probe), in a folder that the caller trusts. Use it with a launcher that
+    /// cannot see the temporary folder, such as a container's.
+    ///
+    /// # Errors
+    /// As for [`probe`](Self::probe).
+    pub async fn probe_in(
+        profile: &Profile,
+        launch: Launch,
+        folder: &Path,
+    ) -> Result<Self, AdapterError> {
+        let folder = std::path::absolute(folder)?;
+        let (session, agent) =
+            AcpSession::open(&launch, &folder, Origin::New, profile.asking_mode(), None).await?;
+        let declaration = declare(&agent.agent_capabilities, &session);
+        session.close().await;
+        Ok(Self {
+            launch,
+            asking_mode: profile.asking_mode().map(str::to_owned),
+            declaration: declaration?,
+            version: agent.agent_info.map(|info| info.version),
+            trust: Trust::Adapter(Arc::default()),
+            latest_turns: Arc::default(),
+        })
+    }
+
+    /// Lets the host say which folders are trusted. `|_| true` turns the trust question off.
+    ///
+    /// For any other folder the person is asked, and the host remembers the answer. Without this,
+    /// the adapter remembers each granted folder for as long as it lives.
+    #[must_use]
+    pub fn with_trusted_folders(
+        self,
+        is_trusted: impl Fn(&Path) -> bool + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            trust: Trust::Host(Arc::new(is_trusted)),
+            ..self
+        }
+    }
+
+    /// Starts the same agent another way, without probing it again.
+    #[must_use]
+    pub fn with_launch(self, launch: Launch) -> Self {
+        Self { launch, ..self }
+    }
+
+    /// The version that the agent gave. It is untrusted text.
+    pub fn agent_version(&self) -> Option<&str> {
+        self.version.as_deref()
+    }
+
+    fn fork(&self, source: &BranchSource) -> Result<Origin, AdapterError> {
+        let id = conversation(source.binding());
+        let is_latest = self
+            .latest_turns()
+            .get(&id)
+            .is_none_or(|turn| turn == source.turn_id());
+        if !is_latest || **source.history_anchor() != *LATEST {
+            return Err(AdapterError::new(
+                "an ACP agent can branch only through the latest turn of a conversation",
+            ));
+        }
+        Ok(Origin::Fork(id))
+    }
+
+    fn latest_turns(&self) -> MutexGuard<'_, HashMap<acp::SessionId, TurnId>> {
+        self.latest_turns
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn can_branch(&self) -> bool {
+        self.declaration.capabilities().supports_branch()
+    }
+}
+
+#[async_trait]
+impl Adapter for AcpAdapter {
+    type Session = AcpSession;
+
+    fn declaration(&self) -> Declaration {
+        self.declaration.clone()
+    }
+
+    async fn open(&self, opening: Opening) -> Result<(AcpSession, Binding), AdapterError> {
+        let input = opening.input();
+        let origin = match (input.binding(), input.source()) {
+            (Some(binding), _) => Origin::Resume(conversation(binding)),
+            (_, Some(source)) => self.fork(source)?,
+            _ => Origin::New,
+        };
+        self.trust.obtain(&opening).await?;
+        let (folder, link) = (opening.working_directory(), Some(opening.link().clone()));
+        let (session, _) = AcpSession::open(
+            &self.launch,
+            folder,
+            origin,
+            self.asking_mode.as_deref(),
+            link,
+        )
+        .await?;
+        let binding = match input.binding() {
+            Some(binding) => binding.clone(),
+            None if self.can_branch() => {
+                Binding::new(Ref::fit(&session.id.0)).with_history_anchor(Ref::fit(LATEST))
+            }
+            None => Binding::new(Ref::fit(&session.id.0)),
+        };
+        Ok((session, binding))
+    }
+
+    async fn turn(&self, session: &AcpSession, turn: Turn) -> Result<Outcome, AdapterError> {
+        if self.can_branch() {
+            self.latest_turns()
+                .insert(session.id.clone(), turn.input().turn_id().clone());
+        }
+        session.turn(turn).await
+    }
+
+    async fn close(
+        &self,
+        session: &AcpSession,
+        _: Option<CloseReason>,
+    ) -> Result<(), AdapterError> {
+        session.close().await;
+        Ok(())
+    }
+}
+
+impl fmt::Debug for AcpAdapter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("AcpAdapter")
+            .field("launch", &self.launch)
+            .finish_non_exhaustive()
+    }
+}
+
+fn conversation(binding: &Binding) -> acp::SessionId {
+    acp::SessionId::new(&**binding.conversation_id())
+}
+
+fn declare(
+    agent: &acp::AgentCapabilities,
+    session: &AcpSession,
+) -> Result<Declaration, AdapterError> {
+    let mut capabilities = Capabilities::new("acp")?
+        .with_interrupt()
+        .with_streaming()
+        .with_plans()
+        .with_file_changes(FileChanges::Structured)
+        .with_approvals(ApprovalSupport::once().with_remembrance())
+        .with_elicitation(ElicitationSupport::all_kinds());
+    if agent.load_session || agent.session_capabilities.resume.is_some() {
+        capabilities = capabilities.with_resume();
+    }
+    if agent.session_capabilities.fork.is_some() {
+        capabilities = capabilities.with_branch();
+    }
+    if session.can_plan() {
+        capabilities = capabilities
+            .with_interaction_modes([InteractionMode::Default, InteractionMode::Plan])?;
+    }
+    let openings = [Operation::Create, Operation::Resume, Operation::Branch];
+    let decisions = InteractionSupport::new(
+        openings
+            .into_iter()
+            .filter(|&opening| capabilities.supports(opening)),
+    );
+    Ok(Declaration::new(capabilities)
+        .with_decisions(decisions)
+        .with_concurrent_requests()
+        .with_thinking_levels(session.thinking_levels().map(|(level, _)| level)))
+}

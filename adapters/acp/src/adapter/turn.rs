@@ -1,0 +1,419 @@
+//! One prompt, from `session/prompt` to its stop reason.
+
+use std::{future::pending, mem, sync::Arc};
+
+use agent_client_protocol_schema::v1 as acp;
+use sayso_runtime::{
+    AdapterError, Breach, Turn,
+    protocol::{Answer, Category, ErrorObject, Invalid, ItemKind, ItemStatus, Outcome, Question},
+};
+use serde::Deserialize;
+use serde_json::Value;
+use tokio::sync::mpsc;
+
+use super::{
+    approval::Options,
+    asks::{Ask, Brake},
+    connection::Inbound,
+    details::Mention,
+    fault,
+    form::Form,
+    items::Items,
+    rpc::{Reply, Responder},
+    session::AcpSession,
+};
+
+pub(super) async fn run(session: &AcpSession, turn: Turn) -> Result<Outcome, AdapterError> {
+    if turn.is_cancelled() {
+        return Ok(Outcome::Canceled);
+    }
+    let prompt = acp::PromptRequest::new(session.id.clone(), vec![turn.input().prompt().into()]);
+    let mut inbound = session.connection.prompt(&prompt)?;
+    let brake = Arc::new(Brake::new(
+        turn.clone(),
+        session.connection.outbox().clone(),
+        session.id.clone(),
+    ));
+    let mut running = Running {
+        session,
+        items: Items::new(turn.clone()),
+        turn: turn.clone(),
+        brake: brake.clone(),
+        open: Vec::new(),
+    };
+    // Apart from the output, which may be waiting for a slow host.
+    let cancel = async {
+        turn.cancelled().await;
+        drop(brake.check());
+        pending().await
+    };
+    let reply = tokio::select! {
+        reply = running.follow(&mut inbound) => reply,
+        never = cancel => never,
+    };
+    if reply.is_err() {
+        drop(brake.check());
+    }
+    running.withdraw(|_| true).await;
+    let outcome = running.outcome(reply?);
+    let status = if outcome == Outcome::Canceled {
+        ItemStatus::Canceled
+    } else {
+        ItemStatus::Completed
+    };
+    running.items.end_message(status).await?;
+    Ok(outcome)
+}
+
+struct Running<'a> {
+    session: &'a AcpSession,
+    turn: Turn,
+    items: Items,
+    brake: Arc<Brake>,
+    open: Vec<Open>,
+}
+
+/// A request of the agent's that has been put to the host.
+struct Open {
+    id: Value,
+    /// For a permission request, its call and its options.
+    about: Option<(acp::ToolCallId, Options)>,
+    ask: Ask,
+}
+
+impl Open {
+    fn gates(&self, call: &acp::ToolCallId) -> bool {
+        self.about.as_ref().is_some_and(|(gated, _)| gated == call)
+    }
+}
+
+impl Running<'_> {
+    async fn follow(
+        &mut self,
+        inbound: &mut mpsc::Receiver<Inbound>,
+    ) -> Result<Reply, AdapterError> {
+        loop {
+            match inbound
+                .recv()
+                .await
+                .ok_or_else(|| self.session.connection.failure())?
+            {
+                Inbound::Update(update) => self.update(update).await?,
+                Inbound::Permission(responder, params) => {
+                    if let Some(responder) = self.admit(responder).await {
+                        self.permission(responder, params).await?;
+                    }
+                }
+                Inbound::Form(responder, params) => {
+                    if let Some(responder) = self.admit(responder).await {
+                        self.form(responder, &params).await?;
+                    }
+                }
+                Inbound::Withdraw(id) => drop(self.withdraw(|open| open.id == id).await),
+                Inbound::End(reply) => return Ok(reply),
+            }
+        }
+    }
+
+    async fn update(&mut self, update: Value) -> Result<(), AdapterError> {
+        let Some(name) = update["sessionUpdate"].as_str().map(str::to_owned) else {
+            self.malformed("session/update", "missing field `sessionUpdate`");
+            return Ok(());
+        };
+        let read = match name.as_str() {
+            "agent_message_chunk" => self.chunk(ItemKind::AssistantMessage, update).await?,
+            "agent_thought_chunk" => self.chunk(ItemKind::Reasoning, update).await?,
+            "plan" => self.plan(update).await?,
+            "tool_call" | "tool_call_update" => match Mention::read(update) {
+                Ok(mention) => Ok(self.call(mention, name == "tool_call").await?),
+                Err(error) => Err(error),
+            },
+            // No event can carry the others, and newer agents will have more.
+            _ => Ok(()),
+        };
+        if let Err(error) = read {
+            self.malformed(&name, error);
+        }
+        Ok(())
+    }
+
+    async fn chunk(
+        &mut self,
+        kind: ItemKind,
+        update: Value,
+    ) -> Result<serde_json::Result<()>, AdapterError> {
+        let chunk: acp::ContentChunk = match serde_json::from_value(update) {
+            Ok(chunk) => chunk,
+            Err(error) => return Ok(Err(error)),
+        };
+        let text = match chunk.content {
+            acp::ContentBlock::Text(block) => block.text,
+            acp::ContentBlock::ResourceLink(link) => format!("[{}]({})", link.name, link.uri),
+            acp::ContentBlock::Resource(acp::EmbeddedResource {
+                resource: acp::EmbeddedResourceResource::TextResourceContents(resource),
+                ..
+            }) => resource.text,
+            _ => "[content that is not text]".to_owned(),
+        };
+        self.items.text(kind, chunk.message_id, &text).await.map(Ok)
+    }
+
+    /// Each plan is whole, and replaces the one before.
+    async fn plan(&mut self, update: Value) -> Result<serde_json::Result<()>, AdapterError> {
+        let plan: acp::Plan = match serde_json::from_value(update) {
+            Ok(plan) => plan,
+            Err(error) => return Ok(Err(error)),
+        };
+        let lines = plan.entries.iter().map(|entry| {
+            let mark = if entry.status == acp::PlanEntryStatus::Completed {
+                'x'
+            } else {
+                ' '
+            };
+            format!("- [{mark}] {}\n", entry.content)
+        });
+        self.items
+            .text(ItemKind::Plan, None, &lines.collect::<String>())
+            .await?;
+        self.items.end_message(ItemStatus::Completed).await.map(Ok)
+    }
+
+    async fn call(
+        &mut self,
+        Mention {
+            id,
+            status,
+            details,
+        }: Mention,
+        is_new: bool,
+    ) -> Result<(), AdapterError> {
+        use acp::ToolCallStatus::{Completed, Failed};
+        let known = self.items.call(&id);
+        let finished = known.filter(|call| call.is_finished());
+        if let Some(call) = finished.filter(|_| !is_new) {
+            if (call.status, status) == (ItemStatus::Failed, Some(Completed)) {
+                self.report(
+                    "T5",
+                    format!(
+                        "the agent reported call {} as failed, and then as completed",
+                        call.item
+                    ),
+                );
+            }
+            return Ok(());
+        }
+        let (is_reused, is_altered) = (
+            finished.is_some(),
+            known.is_some_and(|call| call.details.is_altered_by(&details)),
+        );
+        let ends = matches!(status, Some(Completed | Failed));
+        // An open question's subject must stay open (T7), and its answer is bound to what was shown.
+        let unanswered = self
+            .withdraw(|open| (ends || is_altered) && open.gates(&id))
+            .await;
+        let is_gated = !unanswered.is_empty()
+            || self
+                .open
+                .iter()
+                .any(|open| open.gates(&id) && !open.ask.is_over());
+        let described = self
+            .items
+            .describe(&id, |shown| match (is_reused, is_gated && !ends) {
+                (true, _) => *shown = details,
+                (false, true) => shown.add(details),
+                (false, false) => shown.update(details),
+            });
+        let item = described.await?.item.clone();
+        if status == Some(Completed) && !unanswered.is_empty() {
+            self.report(
+                "X6",
+                format!(
+                    "the agent reported call {item} as completed while its request was unanswered"
+                ),
+            );
+        }
+        if let Some(status) = status {
+            self.items.advance(&id, status).await?;
+        }
+        for (responder, about) in unanswered {
+            if let Some((call, options)) = about.filter(|_| !ends) {
+                self.ask_approval(responder, call, options).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Refuses a request whose id is in use, and the other one too: one reply could be taken for either.
+    async fn admit(&mut self, responder: Responder) -> Option<Responder> {
+        if self
+            .withdraw(|open| open.id == *responder.id())
+            .await
+            .is_empty()
+        {
+            return Some(responder);
+        }
+        self.report(
+            fault::JSON_RPC,
+            format!(
+                "the agent used id {:.80} for two open requests",
+                responder.id().to_string()
+            ),
+        );
+        responder.refuse("the id is in use");
+        None
+    }
+
+    async fn permission(
+        &mut self,
+        responder: Responder,
+        mut params: Value,
+    ) -> Result<(), AdapterError> {
+        let call = params
+            .get_mut("toolCall")
+            .map(Value::take)
+            .unwrap_or_default();
+        match Mention::read(call).and_then(|call| Ok((call, Options::read(&params["options"])?))) {
+            // The status in a request is left out: it cannot end the call that it asks about.
+            Ok((Mention { id, details, .. }, options)) => {
+                self.items.describe(&id, |shown| shown.add(details)).await?;
+                self.ask_approval(responder, id, options).await
+            }
+            Err(error) => {
+                self.malformed("session/request_permission", &error);
+                responder.refuse(&error.to_string());
+                Ok(())
+            }
+        }
+    }
+
+    async fn ask_approval(
+        &mut self,
+        responder: Responder,
+        id: acp::ToolCallId,
+        options: Options,
+    ) -> Result<(), AdapterError> {
+        let Some(call) = self.items.call(&id) else {
+            return Ok(());
+        };
+        let question = options.question(self.session.next_request_id(), call);
+        let about = Some((id, options.clone()));
+        self.ask(responder, question, about, move |answer| {
+            options.result(answer)
+        })
+        .await
+    }
+
+    async fn form(&mut self, responder: Responder, params: &Value) -> Result<(), AdapterError> {
+        match acp::CreateElicitationRequest::deserialize(params) {
+            Ok(request) => match Form::new(request, params) {
+                Ok(form) => {
+                    let question = form.question(self.session.next_request_id());
+                    self.ask(responder, question, None, move |answer| form.result(answer))
+                        .await
+                }
+                Err(why) => self.not_shown(why).await,
+            },
+            Err(error) => {
+                self.malformed("elicitation/create", &error);
+                responder.refuse(&error.to_string());
+                Ok(())
+            }
+        }
+    }
+
+    async fn ask(
+        &mut self,
+        responder: Responder,
+        question: Result<Question, Invalid>,
+        about: Option<(acp::ToolCallId, Options)>,
+        translate: impl Fn(&Answer) -> Result<Value, AdapterError> + Send + 'static,
+    ) -> Result<(), AdapterError> {
+        let offer = match question {
+            Ok(question) => self.turn.offer(question).await,
+            Err(invalid) => return self.not_shown(invalid.to_string()).await,
+        };
+        let id = responder.id().clone();
+        self.open.push(Open {
+            id,
+            about,
+            ask: Ask::new(offer, responder, self.brake.clone(), translate),
+        });
+        Ok(())
+    }
+
+    /// For a request that ACP allows and the contract cannot hold. Its dropped responder cancels it.
+    async fn not_shown(&self, why: String) -> Result<(), AdapterError> {
+        let message =
+            format!("a request of the agent's was cancelled, as it cannot be shown whole: {why}");
+        Ok(self
+            .turn
+            .emit(fault::warning("acp_request_not_shown", &message))
+            .await?)
+    }
+
+    /// Takes these questions back, and returns those that have had no reply.
+    async fn withdraw(
+        &mut self,
+        which: impl Fn(&Open) -> bool,
+    ) -> Vec<(Responder, Option<(acp::ToolCallId, Options)>)> {
+        let mut unanswered = Vec::new();
+        for open in mem::take(&mut self.open) {
+            if which(&open) {
+                unanswered.extend(
+                    open.ask
+                        .withdraw()
+                        .await
+                        .map(|responder| (responder, open.about)),
+                );
+            } else if !open.ask.is_over() {
+                self.open.push(open);
+            }
+        }
+        unanswered
+    }
+
+    /// The agent's own word, even after a cancel: its turn may have ended first.
+    fn outcome(&self, reply: Reply) -> Outcome {
+        let failed = |category, code, message: &str| {
+            Outcome::Failed(ErrorObject::new(category, code, message))
+        };
+        let response = match reply.map(serde_json::from_value::<acp::PromptResponse>) {
+            Ok(Ok(response)) => response,
+            Ok(Err(error)) => {
+                self.malformed("answer to session/prompt", &error);
+                return failed(
+                    Category::Protocol,
+                    "acp_malformed_response",
+                    &format!("the turn ended with no valid stop reason: {error}"),
+                );
+            }
+            Err(error) => return Outcome::Failed(fault::refusal("session/prompt", &error)),
+        };
+        match response.stop_reason {
+            acp::StopReason::EndTurn => Outcome::Completed,
+            acp::StopReason::Cancelled => Outcome::Canceled,
+            acp::StopReason::MaxTokens => failed(
+                Category::ContextLimit,
+                "max_tokens",
+                "the agent reached its limit of tokens",
+            ),
+            acp::StopReason::MaxTurnRequests => failed(
+                Category::ExecutionLimit,
+                "max_turn_requests",
+                "the agent reached its limit of model requests",
+            ),
+            _ => failed(Category::Provider, "refusal", "the agent refused to go on"),
+        }
+    }
+
+    fn malformed(&self, what: &str, why: impl std::fmt::Display) {
+        self.report(
+            fault::SCHEMA,
+            format!("the agent sent a malformed {what}: {why}"),
+        );
+    }
+
+    fn report(&self, rule: &'static str, message: String) {
+        self.session.connection.report(Breach::new(rule, message));
+    }
+}
