@@ -59,7 +59,44 @@ impl Items {
         self.calls.get(id)
     }
 
-    pub(super) async fn text(
+    pub(super) async fn chunk(
+        &mut self,
+        chunk: acp::ContentChunk,
+        is_thought: bool,
+    ) -> Result<(), AdapterError> {
+        let text = match chunk.content {
+            acp::ContentBlock::Text(block) => block.text,
+            acp::ContentBlock::ResourceLink(link) => format!("[{}]({})", link.name, link.uri),
+            acp::ContentBlock::Resource(acp::EmbeddedResource {
+                resource: acp::EmbeddedResourceResource::TextResourceContents(resource),
+                ..
+            }) => resource.text,
+            _ => "[content that is not text]".to_owned(),
+        };
+        let kind = if is_thought {
+            ItemKind::Reasoning
+        } else {
+            ItemKind::AssistantMessage
+        };
+        self.text(kind, chunk.message_id, &text).await
+    }
+
+    /// Each plan is whole, and replaces the one before.
+    pub(super) async fn plan(&mut self, plan: acp::Plan) -> Result<(), AdapterError> {
+        let lines = plan.entries.iter().map(|entry| {
+            let mark = if entry.status == acp::PlanEntryStatus::Completed {
+                'x'
+            } else {
+                ' '
+            };
+            format!("- [{mark}] {}\n", entry.content)
+        });
+        self.text(ItemKind::Plan, None, &lines.collect::<String>())
+            .await?;
+        self.end_message(ItemStatus::Completed).await
+    }
+
+    async fn text(
         &mut self,
         kind: ItemKind,
         message: Option<acp::MessageId>,
@@ -173,7 +210,7 @@ impl Items {
         };
         let mut item = call.item();
         if !call.is_finished() {
-            return Ok(self.turn.emit(Payload::ItemUpdated(item)).await?);
+            return self.turn.emit(Payload::ItemUpdated(item)).await;
         }
         self.weight -= call.details.weight();
         let output = call.details.take_output();
@@ -185,7 +222,7 @@ impl Items {
         if !output.is_empty() {
             item = item.with_summary(&output);
         }
-        Ok(self.turn.emit(Payload::ItemCompleted(item)).await?)
+        self.turn.emit(Payload::ItemCompleted(item)).await
     }
 
     async fn stream(

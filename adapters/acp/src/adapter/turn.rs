@@ -5,7 +5,7 @@ use std::{future::pending, mem, sync::Arc};
 use agent_client_protocol_schema::v1 as acp;
 use sayso_runtime::{
     AdapterError, Breach, Turn,
-    protocol::{Answer, Category, ErrorObject, Invalid, ItemKind, ItemStatus, Outcome, Question},
+    protocol::{Answer, Category, ErrorObject, Invalid, ItemStatus, Outcome, Question},
 };
 use serde::Deserialize;
 use serde_json::Value;
@@ -121,9 +121,17 @@ impl Running<'_> {
             return Ok(());
         };
         let read = match name.as_str() {
-            "agent_message_chunk" => self.chunk(ItemKind::AssistantMessage, update).await?,
-            "agent_thought_chunk" => self.chunk(ItemKind::Reasoning, update).await?,
-            "plan" => self.plan(update).await?,
+            "agent_message_chunk" | "agent_thought_chunk" => match serde_json::from_value(update) {
+                Ok(chunk) => Ok(self
+                    .items
+                    .chunk(chunk, name == "agent_thought_chunk")
+                    .await?),
+                Err(error) => Err(error),
+            },
+            "plan" => match serde_json::from_value(update) {
+                Ok(plan) => Ok(self.items.plan(plan).await?),
+                Err(error) => Err(error),
+            },
             "tool_call" | "tool_call_update" => match Mention::read(update) {
                 Ok(mention) => Ok(self.call(mention, name == "tool_call").await?),
                 Err(error) => Err(error),
@@ -135,47 +143,6 @@ impl Running<'_> {
             self.malformed(&name, error);
         }
         Ok(())
-    }
-
-    async fn chunk(
-        &mut self,
-        kind: ItemKind,
-        update: Value,
-    ) -> Result<serde_json::Result<()>, AdapterError> {
-        let chunk: acp::ContentChunk = match serde_json::from_value(update) {
-            Ok(chunk) => chunk,
-            Err(error) => return Ok(Err(error)),
-        };
-        let text = match chunk.content {
-            acp::ContentBlock::Text(block) => block.text,
-            acp::ContentBlock::ResourceLink(link) => format!("[{}]({})", link.name, link.uri),
-            acp::ContentBlock::Resource(acp::EmbeddedResource {
-                resource: acp::EmbeddedResourceResource::TextResourceContents(resource),
-                ..
-            }) => resource.text,
-            _ => "[content that is not text]".to_owned(),
-        };
-        self.items.text(kind, chunk.message_id, &text).await.map(Ok)
-    }
-
-    /// Each plan is whole, and replaces the one before.
-    async fn plan(&mut self, update: Value) -> Result<serde_json::Result<()>, AdapterError> {
-        let plan: acp::Plan = match serde_json::from_value(update) {
-            Ok(plan) => plan,
-            Err(error) => return Ok(Err(error)),
-        };
-        let lines = plan.entries.iter().map(|entry| {
-            let mark = if entry.status == acp::PlanEntryStatus::Completed {
-                'x'
-            } else {
-                ' '
-            };
-            format!("- [{mark}] {}\n", entry.content)
-        });
-        self.items
-            .text(ItemKind::Plan, None, &lines.collect::<String>())
-            .await?;
-        self.items.end_message(ItemStatus::Completed).await.map(Ok)
     }
 
     async fn call(
@@ -345,10 +312,9 @@ impl Running<'_> {
     async fn not_shown(&self, why: String) -> Result<(), AdapterError> {
         let message =
             format!("a request of the agent's was cancelled, as it cannot be shown whole: {why}");
-        Ok(self
-            .turn
+        self.turn
             .emit(fault::warning("acp_request_not_shown", &message))
-            .await?)
+            .await
     }
 
     /// Takes these questions back, and returns those that have had no reply.

@@ -161,7 +161,9 @@ impl Process {
         let mut lifeline = &self.lifeline.0;
         let _ = lifeline.write(&[keeper::KILL]);
         let deadline = Instant::now() + keeper::PATIENCE;
-        while !keeper::has_exited(self.keeper) && Instant::now() < deadline {
+        // Once the keeper is reaped, its id may be another child's.
+        let is_gone = || self.state.borrow().tree_ended || keeper::has_exited(self.keeper);
+        while !is_gone() && Instant::now() < deadline {
             std::thread::sleep(Duration::from_millis(1));
         }
     }

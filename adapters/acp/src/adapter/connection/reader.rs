@@ -1,229 +1,29 @@
-//! One agent process: makes calls to it, and sorts what it sends.
+//! Reads the agent's output, reports what breaks the wire's rules, and passes the rest to whoever waits.
 
-use std::{
-    collections::HashMap,
-    path::Path,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
-use agent_client_protocol_schema::v1::{
-    self as acp, AGENT_METHOD_NAMES as AGENT, CLIENT_METHOD_NAMES as CLIENT,
-};
+use agent_client_protocol_schema::v1::{self as acp, CLIENT_METHOD_NAMES as CLIENT};
 use sayso_runtime::{
-    AdapterError, Breach, Link,
+    AdapterError, Breach,
     protocol::{Category, ErrorObject},
 };
-use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
-use tokio::{
-    sync::{mpsc, oneshot},
-    task::AbortHandle,
-    time::{sleep, timeout},
-};
+use tokio::time::sleep;
 
-use super::{
-    fault,
-    rpc::{Message, Outbox, Reply, Responder},
-    settings::Settings,
-};
+use super::{Inbound, Shared};
 use crate::{
-    Launch,
+    adapter::{
+        fault,
+        rpc::{Message, Reply, Responder},
+    },
     frame::{FrameReader, Line},
-    process::Process,
 };
 
-/// For every call but a prompt. None of them waits for a person or a model.
-const CALL_TIMEOUT: Duration = Duration::from_secs(60);
 /// How long a dead agent's output is still read, if a descendant holds it open.
 const LAST_WORDS: Duration = Duration::from_secs(1);
 
-/// What the agent sends during a turn, in the order that it sent it.
-pub(super) enum Inbound {
-    Update(Value),
-    Permission(Responder, Value),
-    Form(Responder, Value),
-    /// The agent no longer waits for its request of this id.
-    Withdraw(Value),
-    End(Reply),
-}
-
-/// Dropping it ends the agent's process tree.
-pub(super) struct Connection {
-    shared: Arc<Shared>,
-    reader: AbortHandle,
-}
-
-struct Shared {
-    process: Process,
-    outbox: Outbox,
-    /// `None` while probing, when there is no session to tell.
-    link: Option<Link>,
-    state: Mutex<State>,
-}
-
-#[derive(Default)]
-pub(super) struct State {
-    pub(super) session: Option<acp::SessionId>,
-    pub(super) settings: Settings,
-    next_id: u64,
-    calls: HashMap<u64, oneshot::Sender<Reply>>,
-    /// The prompt's id, and the way to its turn.
-    turn: Option<(u64, mpsc::Sender<Inbound>)>,
-    first_stray: Option<String>,
-    closing: bool,
-    failure: Option<AdapterError>,
-}
-
-impl Connection {
-    pub(super) fn start(
-        launch: &Launch,
-        directory: &Path,
-        link: Option<Link>,
-    ) -> Result<Self, AdapterError> {
-        let (process, input, output) = launch.spawn(directory)?;
-        let shared = Arc::new(Shared {
-            process,
-            outbox: Outbox::new(input),
-            link,
-            state: Mutex::default(),
-        });
-        let reader = tokio::spawn(shared.clone().read(output)).abort_handle();
-        Ok(Self { shared, reader })
-    }
-
-    pub(super) fn state(&self) -> MutexGuard<'_, State> {
-        self.shared.state()
-    }
-
-    pub(super) fn outbox(&self) -> &Outbox {
-        &self.shared.outbox
-    }
-
-    pub(super) fn report(&self, breach: Breach) {
-        self.shared.report(breach);
-    }
-
-    pub(super) fn has_failed(&self) -> bool {
-        self.state().failure.is_some()
-    }
-
-    /// Why the connection ended.
-    pub(super) fn failure(&self) -> AdapterError {
-        self.state()
-            .failure
-            .clone()
-            .unwrap_or_else(|| AdapterError::new("the agent was closed"))
-    }
-
-    pub(super) async fn call<T: DeserializeOwned>(
-        &self,
-        method: &str,
-        params: impl Serialize,
-    ) -> Result<T, AdapterError> {
-        let (sender, reply) = oneshot::channel();
-        let id = self.register(|state, id| drop(state.calls.insert(id, sender)))?;
-        self.outbox().request(id, method, params);
-        let result = match timeout(CALL_TIMEOUT, reply).await {
-            Ok(Ok(reply)) => reply.map_err(|error| fault::refusal(method, &error))?,
-            Ok(Err(_)) => return Err(self.failure()),
-            Err(_) => {
-                let stderr = self.shared.process.stderr();
-                let stderr = stderr
-                    .lines()
-                    .last()
-                    .map(|line| format!("; its stderr ends: {line}"));
-                let message =
-                    format!("the agent did not answer `{method}` within {CALL_TIMEOUT:?}");
-                return Err(self.shared.lost(message + &stderr.unwrap_or_default()));
-            }
-        };
-        // Agents answer `null` where the schema has an object with no required member.
-        let result = if result.is_null() {
-            Value::Object(Default::default())
-        } else {
-            result
-        };
-        serde_json::from_value(result).map_err(|error| {
-            let message = format!("the agent's answer to `{method}` is malformed: {error}");
-            self.report(Breach::new(fault::SCHEMA, &message));
-            ErrorObject::new(Category::Protocol, "acp_malformed_response", &message).into()
-        })
-    }
-
-    /// Starts a turn. What comes back ends with [`Inbound::End`], unless the connection fails first.
-    pub(super) fn prompt(
-        &self,
-        request: &acp::PromptRequest,
-    ) -> Result<mpsc::Receiver<Inbound>, AdapterError> {
-        // One at a time: a frame may be 32 MiB, and a slow host is to slow the agent down.
-        let (sender, inbound) = mpsc::channel(1);
-        let id = self.register(|state, id| state.turn = Some((id, sender)))?;
-        self.outbox().request(id, AGENT.session_prompt, request);
-        Ok(inbound)
-    }
-
-    /// Closes the agent's input and gives it `grace` to save its session, then ends what is left.
-    pub(super) async fn close(&self, grace: Duration) {
-        self.state().closing = true;
-        self.outbox().close();
-        let _ = timeout(grace, self.shared.process.exited()).await;
-        self.shared.process.end().await;
-        self.stop();
-    }
-
-    fn register(&self, wait: impl FnOnce(&mut State, u64)) -> Result<u64, AdapterError> {
-        let mut state = self.state();
-        if let Some(failure) = &state.failure {
-            return Err(failure.clone());
-        }
-        state.next_id += 1;
-        let id = state.next_id;
-        wait(&mut state, id);
-        Ok(id)
-    }
-
-    fn stop(&self) {
-        self.reader.abort();
-        self.state().fail(AdapterError::new("the agent was closed"));
-    }
-}
-
-impl Drop for Connection {
-    fn drop(&mut self) {
-        self.stop();
-        self.shared.process.terminate();
-    }
-}
-
-impl State {
-    fn fail(&mut self, error: AdapterError) {
-        self.failure.get_or_insert(error);
-        self.calls.clear();
-        self.turn = None;
-    }
-}
-
 impl Shared {
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn report(&self, breach: Breach) {
-        if let Some(link) = &self.link {
-            link.report(breach);
-        }
-    }
-
-    /// The error for an agent that is gone or silent. One that speaks no ACP at all has usually said why.
-    fn lost(&self, mut message: String) -> AdapterError {
-        if let Some(stray) = &self.state().first_stray {
-            message = format!("{message}\nbefore its session it wrote {stray}");
-        }
-        ErrorObject::new(Category::Transport, "acp_agent_lost", &message).into()
-    }
-
-    async fn read(self: Arc<Self>, mut output: FrameReader) {
+    pub(super) async fn read(self: Arc<Self>, mut output: FrameReader) {
         let error = self.pump(&mut output).await;
         let mut state = self.state();
         // An opening or a turn fails by itself, once it has passed on all that came before.
@@ -342,6 +142,8 @@ impl Shared {
         let turn = self.state().turn.take_if(|(prompt, _)| *prompt == id);
         if let Some((_, turn)) = turn {
             let _ = turn.send(Inbound::End(reply)).await;
+            // If the agent exits now, that must not overtake the end of its turn.
+            turn.closed().await;
             return true;
         }
         self.state()
