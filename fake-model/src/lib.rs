@@ -23,12 +23,14 @@
 
 mod dialect;
 mod ledger;
+mod plan;
 mod reply;
 mod request;
 mod schema;
 mod server;
 mod side;
 mod tools;
+mod words;
 
 pub use dialect::Dialect;
 pub use ledger::Exchange;

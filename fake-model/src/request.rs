@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use crate::tools::{self, Tool};
+use crate::plan::plan;
+use crate::tools::Tool;
 use crate::{Call, Dialect, Intent, Side};
 
 /// One request for a completion.
@@ -115,7 +116,7 @@ impl Request {
 
     /// Builds a call to whichever offered tool can carry out `intent`; `None` if none can.
     pub fn call(&self, id: &str, intent: &Intent) -> Option<Call> {
-        let (tool, arguments) = tools::plan(self, intent)?;
+        let (tool, arguments) = plan(self, intent)?;
         Some(Call::new(id, tool, arguments))
     }
 

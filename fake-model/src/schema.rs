@@ -100,10 +100,10 @@ impl<'a> Schema<'a> {
     }
 
     fn build(self, depth: usize, budget: &mut usize) -> Value {
+        *budget = budget.saturating_sub(1);
         if depth > DEPTH || *budget == 0 {
             return Value::Null;
         }
-        *budget -= 1;
         let default = self.node.get("default").filter(|value| !value.is_null());
         if let Some(fixed) = self
             .node
@@ -126,7 +126,7 @@ impl<'a> Schema<'a> {
         } else if self.is("array") {
             let item = self.at(&self.node["items"]);
             (0..count("minItems").unwrap_or(0))
-                .map(|_| item.build(depth + 1, budget))
+                .map_while(|_| (*budget > 0).then(|| item.build(depth + 1, budget)))
                 .collect()
         } else if self.is("integer") || self.is("number") {
             self.number_near(1)

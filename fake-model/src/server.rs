@@ -23,7 +23,7 @@ use tokio::task::{JoinHandle, JoinSet};
 use crate::dialect::{self, Route};
 use crate::ledger::Ledger;
 use crate::side::{self, Sorter};
-use crate::tools::opening;
+use crate::words::opening;
 use crate::{Exchange, Reply, Request, Side};
 
 const MAX_BODY: usize = 64 << 20;

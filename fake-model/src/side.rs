@@ -3,9 +3,11 @@
 use std::collections::HashMap;
 use std::fmt;
 
+use crate::plan::plan;
 use crate::request::ToolChoice;
 use crate::schema::Schema;
-use crate::tools::{self, mentions, opening};
+use crate::tools::Tool;
+use crate::words::{mentions, opening};
 use crate::{Call, Intent, Message, Reply, Request};
 
 /// Why a request is not part of the main turn.
@@ -176,7 +178,7 @@ fn is_chore(instructions: &str) -> bool {
 }
 
 /// The tool through which the agent wants a structured answer.
-fn forced_tool(request: &Request) -> Option<&tools::Tool> {
+fn forced_tool(request: &Request) -> Option<&Tool> {
     let tool = match (&request.choice, request.tools.as_slice()) {
         (ToolChoice::Named(name), tools) => tools.iter().find(|tool| tool.name == *name)?,
         (ToolChoice::Required, [only]) => only,
@@ -185,7 +187,7 @@ fn forced_tool(request: &Request) -> Option<&tools::Tool> {
         }
         _ => return None,
     };
-    let shell = tools::plan(request, &Intent::Shell(String::new()));
+    let shell = plan(request, &Intent::Shell(String::new()));
     shell
         .is_none_or(|(shell, _)| shell.name != tool.name)
         .then_some(tool)

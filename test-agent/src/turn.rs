@@ -31,6 +31,12 @@ pub(crate) fn play(
 ) {
     static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
     let _alone = Style::OneTurnAtATime.on().then(|| lock(&ONE_AT_A_TIME));
+    let cancel = if Fault::MissesEarlyCancel.on() {
+        pause(200);
+        session.begin_turn()
+    } else {
+        cancel
+    };
     let turn = Turn {
         session: session.clone(),
         cancel,
