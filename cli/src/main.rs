@@ -5,6 +5,9 @@
 
 mod check;
 mod output;
+mod schema;
+mod validate;
+mod wire_type;
 
 use std::process::ExitCode;
 
@@ -20,6 +23,10 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Check JSON documents against the protocol
+    Validate(validate::Args),
+    /// Print the JSON Schema of a wire type
+    Schema(schema::Args),
     /// Run the conformance checks on an agent
     Check(check::Args),
 }
@@ -37,6 +44,8 @@ enum Exit {
 
 fn main() -> ExitCode {
     let result = match Cli::parse().command {
+        Command::Validate(args) => validate::run(args),
+        Command::Schema(args) => schema::run(args),
         Command::Check(args) => check::run(args),
     };
     let exit = result.unwrap_or_else(|error| {

@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::io::{self, Write};
 
 use anyhow::Context;
+use sayso_protocol::Shown;
 
 /// Writes a result to stdout as it is: the caller has made untrusted text safe.
 ///
@@ -19,7 +20,6 @@ pub(crate) fn print(text: impl Display) -> anyhow::Result<()> {
 /// Writes a line to stderr. It may quote files and agents, so control characters are escaped.
 pub(crate) fn note(text: impl Display) {
     let text = text.to_string();
-    let shown = text.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}");
     // With stderr gone there is nowhere left to complain.
-    let _ = writeln!(io::stderr().lock(), "{shown}");
+    let _ = writeln!(io::stderr().lock(), "{}", Shown::block(&text));
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::codec::Members;
+use crate::codec::{Members, within_depth};
 use crate::{Digest, Invalid};
 
 record! {
@@ -29,6 +29,8 @@ record! {
         own changes "changes": Option<Vec<FileChange>>,
         own notes "notes": Option<Vec<String>>,
     }
+    // Well under `MAX_DEPTH`, since a host stores and sends an action inside documents of its own.
+    check: |parts| parts.arguments.iter().try_for_each(|it| within_depth(it, 100, "X2", "arguments"));
 }
 
 impl Action {
@@ -51,9 +53,9 @@ impl Action {
         self.changed(|parts| parts.command = Some(command.into()))
     }
 
-    /// Sets the tool's arguments.
+    /// Sets the tool's arguments, nested at most 100 deep. `null` stands for none.
     pub fn with_arguments(self, arguments: Value) -> Result<Self, Invalid> {
-        self.changed(|parts| parts.arguments = Some(arguments))
+        self.changed(|parts| parts.arguments = (!arguments.is_null()).then_some(arguments))
     }
 
     /// Sets the folder that it runs in.

@@ -2,9 +2,10 @@
 
 use serde_json::Value;
 
-use crate::codec::{Members, unique};
+use crate::codec::{Members, unique, within_depth};
+use crate::invalid::require;
 use crate::support::{Declared, Offered, canonical};
-use crate::{ErrorObject, Id, Invalid};
+use crate::{ErrorObject, Id, Invalid, MAX_DEPTH};
 
 record! {
     /// How a provider takes a host's tools and instructions (H1). The default is not at all.
@@ -144,6 +145,12 @@ record! {
         /// The JSON Schema of its arguments.
         get input_schema "inputSchema": Value,
     }
+    check: |tool| {
+        require(tool.input_schema.is_object(), "H2", &["inputSchema"], "must be an object")?;
+        // Around it stand the binding, its list of tools and the tool.
+        within_depth(&tool.input_schema, MAX_DEPTH - 3, "H2", "inputSchema")
+    };
+    condition: { "properties": { "inputSchema": { "type": "object" } } };
     in_list: |tools| unique(tools, |tool| &tool.name, &["name"], "H2");
 }
 
@@ -190,6 +197,7 @@ record! {
         /// Its arguments.
         get arguments "arguments": Value,
     }
+    check: |call| within_depth(&call.arguments, MAX_DEPTH - 1, "H3", "arguments");
 }
 
 impl HostToolCall {
@@ -209,6 +217,10 @@ record! {
     pub struct HostToolResult "H3" {
         own returned ..: Returned,
     }
+    check: |result| match &result.returned {
+        Returned::Success(value) => within_depth(value, MAX_DEPTH - 1, "H3", "value"),
+        Returned::Error(_) => Ok(()),
+    };
 }
 
 union! {
@@ -220,7 +232,7 @@ union! {
 }
 
 impl HostToolResult {
-    /// The tool gave this value.
+    /// The tool gave this value, which cannot be `null` (W1).
     pub fn success(value: Value) -> Result<Self, Invalid> {
         Self {
             returned: Returned::Success(value),

@@ -39,6 +39,8 @@ mod question;
 mod receipt;
 mod request;
 mod shown;
+#[cfg(feature = "proptest")]
+pub mod strategy;
 mod string;
 mod support;
 mod time;

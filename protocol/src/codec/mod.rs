@@ -25,7 +25,7 @@ pub(crate) use list::{ascending, unique};
 pub use node::MAX_DEPTH;
 pub(crate) use node::{Node, deserialize, from_json};
 pub(crate) use read::{Reader, read_object, read_tagged};
-pub(crate) use scalar::{MAX_INTEGER, read_word};
+pub(crate) use scalar::{MAX_INTEGER, read_word, within_depth};
 pub(crate) use schema::{Defs, Shapes, describe_tagged, document};
 pub(crate) use write::{Emit, Object, Sink, emit_tagged, string_size, within_size};
 

@@ -8,7 +8,7 @@ use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visit
 use serde_json::Number;
 
 use super::Codec;
-use crate::{Invalid, PROTOCOL_VERSION};
+use crate::{Invalid, PROTOCOL_VERSION, Shown};
 
 /// How deep arrays and objects may nest in one document.
 pub const MAX_DEPTH: usize = 128;
@@ -77,8 +77,15 @@ fn read_document<T: Codec>(node: Node<'_>) -> Result<T, Invalid> {
     // Another version has other rules, so its faults under ours would only mislead.
     if let Node::Object(members) = &node {
         for (key, value) in members {
-            if let ("protocolVersion", Node::Number(version)) = (&**key, value) {
-                check_version(version)?;
+            match (&**key, value) {
+                ("protocolVersion", Node::Number(version)) => check_version(version)?,
+                ("protocolVersion", Node::String(text)) => {
+                    let text = Shown::line(&text[..text.floor_char_boundary(20)]);
+                    let message =
+                        format!("must be the number {PROTOCOL_VERSION}, but is \"{text}\"");
+                    return Err(Invalid::new("W1", message).at(key));
+                }
+                _ => {}
             }
         }
     }

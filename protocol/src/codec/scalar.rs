@@ -7,13 +7,10 @@ use serde_json::{Map, Value, json};
 use super::read::repeated_key;
 use super::{Codec, Defs, Measure, Member, Node, Scale, string_size};
 use crate::Invalid;
+use crate::invalid::require;
 
 /// The largest integer that JavaScript holds exactly (W1).
 pub(crate) const MAX_INTEGER: i64 = (1 << 53) - 1;
-
-/// Leaves room under [`super::MAX_DEPTH`] for the objects that carry free JSON, so that whatever
-/// can be built can also be read back.
-const MAX_FREE_DEPTH: usize = 100;
 
 impl Measure for bool {
     fn measure(&self, _: Scale) -> usize {
@@ -137,19 +134,25 @@ impl Measure for Value {
     }
 }
 
-/// Free JSON is a tool's own data. It may hold `null` and any number, but no repeated key.
+/// Free JSON is a tool's own data. It may hold `null` and any number, but no repeated key, and
+/// like any member it cannot itself be `null`.
 impl Codec for Value {
     fn read(node: Node<'_>) -> Result<Self, Invalid> {
-        let value = free_json(node)?;
-        check_depth(&value).map(|()| value)
+        match node {
+            Node::Null => Err(node.mismatch("a JSON value")),
+            _ => free_json(node),
+        }
     }
 
     fn describe(_: &mut Defs) -> Value {
-        json!({})
+        json!({ "not": { "type": "null" } })
     }
 
     fn verify(&self, _: &Member) -> Result<(), Invalid> {
-        check_depth(self)
+        match self {
+            Value::Null => Err(Node::Null.mismatch("a JSON value")),
+            _ => Ok(()),
+        }
     }
 }
 
@@ -176,7 +179,13 @@ fn free_json(node: Node<'_>) -> Result<Value, Invalid> {
     })
 }
 
-fn check_depth(value: &Value) -> Result<(), Invalid> {
+/// Bounds free JSON that was built in Rust, so that the document around it can be read back.
+pub(crate) fn within_depth(
+    value: &Value,
+    max: usize,
+    rule: &'static str,
+    key: &str,
+) -> Result<(), Invalid> {
     fn fits(value: &Value, room: usize) -> bool {
         match value {
             Value::Array(items) => room > 0 && items.iter().all(|item| fits(item, room - 1)),
@@ -185,11 +194,10 @@ fn check_depth(value: &Value) -> Result<(), Invalid> {
         }
     }
 
-    match fits(value, MAX_FREE_DEPTH) {
-        true => Ok(()),
-        false => Err(Invalid::general(
-            "W1",
-            format!("is nested more than {MAX_FREE_DEPTH} deep"),
-        )),
-    }
+    require(
+        fits(value, max),
+        rule,
+        &[key],
+        format_args!("is nested more than {max} deep"),
+    )
 }

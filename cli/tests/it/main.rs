@@ -1,0 +1,3 @@
+//! Runs the `sayso` binary as a user would.
+
+mod validate;

@@ -1,0 +1,9 @@
+//! The protocol, through its public API.
+
+mod answers;
+mod building;
+mod fixtures;
+mod parsing;
+mod properties;
+mod support;
+mod text;

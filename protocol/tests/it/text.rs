@@ -1,0 +1,163 @@
+//! Strings, times and the showing of untrusted text.
+
+use proptest::prelude::*;
+use sayso_protocol::*;
+
+use crate::support::*;
+
+#[test]
+fn fitted_text_is_valid_and_valid_text_is_kept() {
+    macro_rules! check {
+        ($text:expr, $($type:ty),*) => {$(
+            let fitted = <$type>::fit($text);
+            assert_eq!(<$type>::new(&fitted).as_ref(), Ok(&fitted));
+            assert_eq!(fitted == $text, <$type>::new($text).is_ok());
+        )*};
+    }
+    holds(2000, (strategy::text(), 1..40_usize), |(text, times)| {
+        check!(
+            &*text,
+            Str<1>,
+            NonEmpty<2>,
+            Text<1>,
+            Text<5>,
+            Line<6>,
+            Para<7>,
+            Id
+        );
+        check!(&*text.repeat(times), Id, ChoiceId, Line<120>);
+    });
+}
+
+#[test]
+fn fitting_shows_what_it_changed() {
+    assert_eq!(Line::<20>::fit(" a\r\nb\x1b[0m\t"), "a b\u{fffd}[0m");
+    assert_eq!(Para::<20>::fit("a\r\n\tb\n"), "a\n b");
+    assert_eq!(Text::<4>::fit("ab😀cd"), "ab…");
+    assert_eq!(Text::<4>::fit(" "), "…");
+}
+
+#[test]
+fn ids_that_differ_still_differ_once_fitted() {
+    let long = "a".repeat(300);
+    let ids = ["a", "a ", "a\n", "", " ", &long, &format!("{long}b")].map(OptionId::fit);
+    assert_eq!(
+        std::collections::BTreeSet::from(ids.clone()).len(),
+        ids.len()
+    );
+}
+
+#[test]
+fn splitting_text_loses_nothing() {
+    let text = format!("a{}", "😀\0".repeat(30_000));
+    let input = TurnInput::text(TurnId::fit("t"), &text).unwrap();
+    assert_eq!((input.parts().len(), input.prompt()), (2, text.clone()));
+
+    let mut joined = String::new();
+    for payload in Payload::deltas(ItemId::fit(&text), StreamKind::AssistantText, &text) {
+        let (session, turn) = (SessionId::fit(&text), TurnId::fit(&text));
+        let event = Event::new(
+            session,
+            Some(turn),
+            Time::from_unix_millis(0),
+            payload,
+            None,
+        );
+        let event = Event::from_json(serde_json::to_vec(&event.unwrap()).unwrap()).unwrap();
+        let Payload::Delta { delta, .. } = event.payload() else {
+            panic!("{event:?}")
+        };
+        joined.push_str(delta);
+    }
+    assert_eq!(joined, text);
+}
+
+#[test]
+fn only_an_absolute_path_without_detours_is_canonical() {
+    let is_canonical = |path| WorkspacePath::new(path).unwrap().is_canonical();
+    assert_eq!(["/", "/a/.b/c..", "/a b"].map(is_canonical), [true; 3]);
+    assert_eq!(
+        ["a", "//a", "/a//b", "/a/.", "/a/../b"].map(is_canonical),
+        [false; 5]
+    );
+}
+
+#[test]
+fn a_time_keeps_its_text_and_knows_its_instant() {
+    for (text, millis) in [
+        ("1970-01-01T00:00Z", 0),
+        ("1970-01-01T01:00:01.5+01:00", 1_500),
+        ("1969-12-31T23:59:59.999999Z", -1),
+        ("2000-02-29T00:00:00.001Z", 951_782_400_001),
+    ] {
+        let time = Time::new(text).unwrap();
+        assert_eq!((&*time.to_string(), time.unix_millis()), (text, millis));
+    }
+    assert_eq!(
+        Time::from_unix_millis(i64::MIN).to_string(),
+        "0000-01-01T00:00:00.000Z"
+    );
+    assert_eq!(
+        Time::from_unix_millis(i64::MAX).to_string(),
+        "9999-12-31T23:59:59.999Z"
+    );
+    holds(500, any::<i64>(), |millis| {
+        let time = Time::from_unix_millis(millis >> 15);
+        assert_eq!(Time::new(time.to_string()), Ok(time));
+    });
+}
+
+#[test]
+fn parser_and_schema_know_the_same_calendar_and_clock() {
+    let schema = jsonschema::validator_for(&Time::schema()).unwrap();
+    let is_valid = |text: String| {
+        let parsed = Time::new(&text).is_ok();
+        assert_eq!(schema.is_valid(&text.clone().into()), parsed, "{text}");
+        parsed
+    };
+    let dates = (0..14).flat_map(|month| (0..33).map(move |day| (month, day)));
+    assert_eq!(
+        dates
+            .filter(|(m, d)| is_valid(format!("2023-{m:02}-{d:02}T00:00Z")))
+            .count(),
+        365
+    );
+    assert_eq!(
+        (0..10_000)
+            .filter(|y| is_valid(format!("{y:04}-02-29T00:00Z")))
+            .count(),
+        2425
+    );
+    for clock in [
+        "T24:00Z",
+        "T23:60Z",
+        "T23:59:60Z",
+        "t00:00Z",
+        " 00:00Z",
+        "T00:00.5Z",
+        "T00:00:00.Z",
+        "T00:00+24:00",
+        "T00:00+00:60",
+        "T00:00+0100",
+        "T00:00Z\n",
+        "T0:00Z",
+        "T٠٠:00Z",
+    ] {
+        assert!(!is_valid(format!("2030-01-01{clock}")), "{clock}");
+    }
+}
+
+#[test]
+fn everything_invisible_is_shown_and_ordinary_text_is_not_touched() {
+    for c in
+        "\0\t\r\x1b\x7f\u{9b}\u{a0}\u{ad}\u{200b}\u{2028}\u{2066}\u{3164}\u{fe0f}\u{e0041}".chars()
+    {
+        let (text, shown) = (format!("a{c}b"), format!("a<U+{:04X}>b", u32::from(c)));
+        assert_eq!(Shown::line(&text).to_string(), shown);
+        assert_eq!(Shown::block(&text).to_string(), shown);
+    }
+    assert_eq!(Shown::line("a\nb").to_string(), "a<U+000A>b");
+    let plain = "é e\u{301} 語 עברית 😀 <b> \\n\nnext";
+    assert_eq!(Shown::block(plain).to_string(), plain);
+    assert_eq!(format!("{:10}|", Shown::line("\0")), "<U+0000>  |");
+}
