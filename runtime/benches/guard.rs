@@ -184,7 +184,7 @@ async fn waiting() -> Result<()> {
     let before = resident_kib()?;
     let (mut sessions, mut handles) = (Vec::new(), Vec::new());
     for _ in 0..SESSIONS {
-        let open = Open::create("/w").with_limits(limits.clone());
+        let open = Open::create("/w").with_limits(limits);
         let mut session = provider.open(open.with_request_timeout(Duration::from_secs(3600)))?;
         session.prompt("go")?;
         let wanted = handles.len() + OPEN_IN_EACH;
