@@ -98,7 +98,7 @@ pub(crate) fn models(name: Option<&str>) -> Value {
     let id = name.unwrap_or("fake");
     let model = json!({
         "id": id, "object": "model", "created": 0, "owned_by": "sayso",
-        "type": "model", "display_name": id, "created_at": "1970-01-01T00:00:00Z",
+        "type": "model", "lifecycle": "active", "display_name": id, "created_at": "1970-01-01T00:00:00Z",
         "name": format!("models/{id}"), "inputTokenLimit": 1_000_000, "outputTokenLimit": 65_536,
         "supportedGenerationMethods": ["generateContent", "countTokens"],
     });
