@@ -1,0 +1,1 @@
+//! A terminal client for any coding agent, on the Sayso inbox.

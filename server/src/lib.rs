@@ -1,0 +1,1 @@
+//! The Sayso inbox over HTTP: API, event streams, chat widget and inbox page.
