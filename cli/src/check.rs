@@ -1,11 +1,294 @@
 //! `sayso check`: runs the conformance checks and reports on them.
 
+use std::fs;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+use anyhow::{Context, bail, ensure};
+use sayso_conformance::{Baseline, Check, Fault, Format, Report, RunError, Runner, Style, Subject};
+use serde_json::json;
+
 use crate::{Exit, output};
 
 #[derive(clap::Args)]
-pub(crate) struct Args {}
+pub(crate) struct Args {
+    /// The agent to check
+    #[arg(long, value_name = "NAME", value_parser = ["fake"])]
+    agent: Vec<String>,
+    /// Give the fake provider a fault, to see a check fail (an unknown name lists them)
+    #[arg(long, value_name = "NAME")]
+    fault: Vec<Fault>,
+    /// Give the fake provider a harmless style (an unknown name lists them)
+    #[arg(long, value_name = "NAME")]
+    style: Vec<Style>,
+    /// Run only the checks whose id matches, such as 'cancel.*'
+    #[arg(long, value_name = "GLOB")]
+    only: Vec<String>,
+    /// How many checks may work at once [default: one for each core]
+    #[arg(long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// How long to watch for something that should not happen
+    #[arg(long, value_name = "MS", default_value_t = 500, value_parser = 50..=60_000)]
+    quiet_period: i64,
+    /// List the checks, and run none
+    #[arg(long)]
+    list: bool,
+    /// Exit 0 if the run matches this file; with several subjects, give one or one for each
+    #[arg(long, value_name = "FILE")]
+    baseline: Vec<PathBuf>,
+    /// Write or update a baseline from this run; with several subjects, give one for each
+    #[arg(long, value_name = "FILE")]
+    write_baseline: Vec<PathBuf>,
+    /// What to print
+    #[arg(long, value_enum, default_value = "text")]
+    format: Printed,
+    /// Also write a report, as its name says: .json, .xml (JUnit), .html or .md
+    #[arg(long, value_name = "FILE")]
+    report: Vec<PathBuf>,
+}
 
-pub(crate) fn run(_: Args) -> anyhow::Result<Exit> {
-    output::print("no checks ran\n")?;
-    Ok(Exit::Bad.max(Exit::Good))
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Printed {
+    Text,
+    Json,
+}
+
+pub(crate) fn run(args: Args) -> anyhow::Result<Exit> {
+    let subjects = subjects(&args)?;
+    let runner = runner(&args);
+    // Whatever can be wrong with the arguments is found before a run that may take minutes.
+    let chosen: Vec<_> = subjects
+        .iter()
+        .map(|s| runner.select(s))
+        .collect::<Result<_, _>>()?;
+    if args.list {
+        return list(&chosen.concat(), args.format);
+    }
+    let files = Files::new(&args, subjects.len())?;
+    let runner = runner.with_cancel_flag(on_signal()?);
+
+    let (mut reports, mut exit) = (Vec::new(), Exit::Good);
+    for (at, (subject, checks)) in subjects.iter().zip(&chosen).enumerate() {
+        match run_one(&runner, subject, checks.len()) {
+            Ok(mut report) => {
+                if let Some(baseline) = files.baselines.get(at).or(files.baselines.first()) {
+                    baseline.apply(&mut report);
+                }
+                exit = exit.max(if report.is_success() {
+                    Exit::Good
+                } else {
+                    Exit::Bad
+                });
+                reports.push((at, report));
+            }
+            Err(RunError::Cancelled) => {
+                output::note("cancelled");
+                return Ok(Exit::Interrupted);
+            }
+            // The other subjects' results are still worth having.
+            Err(error) => {
+                output::note(format_args!("error: {:#}", anyhow::Error::from(error)));
+                exit = Exit::Unable;
+            }
+        }
+    }
+    let (places, reports): (Vec<_>, Vec<_>) = reports.into_iter().unzip();
+    if !reports.is_empty() {
+        output::print(match args.format {
+            Printed::Text => Format::Text.render(&reports),
+            Printed::Json => Format::Json.render(&reports),
+        })?;
+        files.write(&places, &reports)?;
+    }
+    Ok(exit)
+}
+
+fn subjects(args: &Args) -> anyhow::Result<Vec<Subject>> {
+    Ok((0..args.agent.len().max(1)).map(|_| fake(args)).collect())
+}
+
+fn fake(args: &Args) -> Subject {
+    let (faults, styles) = (args.fault.clone(), args.style.clone());
+    let mut rerun = String::from("sayso check --agent fake");
+    rerun.extend(faults.iter().map(|fault| format!(" --fault {fault}")));
+    rerun.extend(styles.iter().map(|style| format!(" --style {style}")));
+    let subject = Subject::fake(move |fake| {
+        let fake = faults
+            .iter()
+            .fold(fake, |fake, fault| fake.with_fault(*fault));
+        styles
+            .iter()
+            .fold(fake, |fake, style| fake.with_style(*style))
+    });
+    subject.with_rerun(&rerun)
+}
+
+fn runner(args: &Args) -> Runner {
+    let quiet = Duration::from_millis(args.quiet_period.unsigned_abs());
+    let runner = args
+        .only
+        .iter()
+        .fold(Runner::new(), |runner, pattern| runner.only(pattern));
+    args.jobs
+        .into_iter()
+        .fold(runner, Runner::with_jobs)
+        .with_quiet_period(quiet)
+}
+
+/// A flag in place of the signals' usual end, so that processes and scratch folders are removed.
+fn on_signal() -> anyhow::Result<Arc<AtomicBool>> {
+    let flag = Arc::default();
+    #[cfg(unix)]
+    signal_hook::flag::register(signal_hook::consts::SIGHUP, Arc::clone(&flag))?;
+    for signal in signal_hook::consts::TERM_SIGNALS {
+        signal_hook::flag::register(*signal, Arc::clone(&flag))?;
+    }
+    Ok(flag)
+}
+
+fn run_one(runner: &Runner, subject: &Subject, checks: usize) -> Result<Report, RunError> {
+    let name = subject.name();
+    for warning in subject.warnings() {
+        output::note(format_args!("warning: {name}: {warning}"));
+    }
+    let mut done = 0;
+    runner.run_with_progress(subject, |finding| {
+        done += 1;
+        let (status, id) = (finding.status(), finding.id());
+        output::note(format_args!(
+            "[{name} {done:>2}/{checks}] {status:<12} {id}"
+        ));
+    })
+}
+
+fn list(checks: &[Check], format: Printed) -> anyhow::Result<Exit> {
+    let width = checks
+        .iter()
+        .map(|check| check.id().len())
+        .max()
+        .unwrap_or(0);
+    for (at, check) in checks.iter().enumerate() {
+        let (id, level, rule, faults) = (check.id(), check.level(), check.rule(), check.faults());
+        if checks[..at].iter().any(|earlier| earlier.id() == id) {
+            continue;
+        }
+        output::print(match format {
+            Printed::Text => {
+                format!(
+                    "{id:<width$}  {level:<6}  {rule}  [faults: {}]\n",
+                    faults.join(", ")
+                )
+            }
+            Printed::Json => {
+                format!(
+                    "{}\n",
+                    json!({ "id": id, "level": level, "rule": rule, "faults": faults })
+                )
+            }
+        })?;
+    }
+    Ok(Exit::Good)
+}
+
+/// The files that a run reads and writes.
+struct Files<'a> {
+    baselines: Vec<Baseline>,
+    new_baselines: Vec<(&'a Path, Baseline)>,
+    reports: Vec<(&'a Path, Format)>,
+}
+
+impl<'a> Files<'a> {
+    fn new(args: &'a Args, subjects: usize) -> anyhow::Result<Self> {
+        ensure!(
+            [0, 1, subjects].contains(&args.baseline.len()),
+            "give --baseline once, or once for each subject"
+        );
+        ensure!(
+            [0, subjects].contains(&args.write_baseline.len()),
+            "give --write-baseline once for each subject"
+        );
+        for path in args.report.iter().chain(&args.write_baseline) {
+            let has_folder = std::path::absolute(path)?
+                .parent()
+                .is_some_and(Path::is_dir);
+            ensure!(
+                has_folder,
+                "cannot write {}: its folder does not exist",
+                path.display()
+            );
+            ensure!(
+                !path.is_dir(),
+                "cannot write {}: it is a folder",
+                path.display()
+            );
+        }
+        let new_baselines = args.write_baseline.iter().map(|path| {
+            Ok((
+                &**path,
+                if path.exists() {
+                    read_baseline(path)?
+                } else {
+                    Baseline::default()
+                },
+            ))
+        });
+        let reports = args
+            .report
+            .iter()
+            .map(|path| Ok((&**path, format_of(path)?)));
+        Ok(Self {
+            baselines: args
+                .baseline
+                .iter()
+                .map(|path| read_baseline(path))
+                .collect::<Result<_, _>>()?,
+            new_baselines: new_baselines.collect::<anyhow::Result<_>>()?,
+            reports: reports.collect::<anyhow::Result<_>>()?,
+        })
+    }
+
+    /// `places` says which subject each report is about.
+    fn write(mut self, places: &[usize], reports: &[Report]) -> anyhow::Result<()> {
+        let write = |path: &Path, text: String| {
+            fs::write(path, text).with_context(|| format!("cannot write {}", path.display()))
+        };
+        for (path, format) in self.reports {
+            write(path, format.render(reports))?;
+        }
+        for (at, report) in places.iter().zip(reports) {
+            if let Some((path, baseline)) = self.new_baselines.get_mut(*at) {
+                baseline.update(report);
+                write(path, baseline.to_string())?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn read_baseline(path: &Path) -> anyhow::Result<Baseline> {
+    let read = || anyhow::Ok(fs::read_to_string(path)?.parse()?);
+    read().with_context(|| format!("cannot read the baseline {}", path.display()))
+}
+
+fn format_of(path: &Path) -> anyhow::Result<Format> {
+    Ok(
+        match path
+            .extension()
+            .unwrap_or_default()
+            .to_ascii_lowercase()
+            .to_str()
+        {
+            Some("json") => Format::Json,
+            Some("xml") => Format::Junit,
+            Some("html") => Format::Html,
+            Some("md") => Format::Markdown,
+            _ => bail!(
+                "the report {} must end in .json, .xml, .html or .md",
+                path.display()
+            ),
+        },
+    )
 }

@@ -40,6 +40,8 @@ enum Exit {
     Bad = 1,
     /// Wrong usage, or the subject could not start.
     Unable = 2,
+    /// A signal ended the command, as shells report Ctrl-C.
+    Interrupted = 130,
 }
 
 fn main() -> ExitCode {

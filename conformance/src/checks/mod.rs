@@ -1,0 +1,69 @@
+//! The general checks: those that any provider can be put through, behind the guard.
+//!
+//! A file holds one group. Each lists its checks at the top, with their scenarios below.
+
+mod approval;
+mod batch;
+mod cancel;
+mod decision;
+mod form;
+mod outcome;
+mod scope;
+mod session;
+mod shown;
+mod trust;
+mod turn;
+
+use sayso_fake_provider::Fault;
+
+use crate::check::{Judged, Stop};
+use crate::scene::Scene;
+use crate::{Check, Level, Rule};
+
+/// Quiet periods for which the main checks watch for a call that runs late.
+const LINGER: u32 = 6;
+
+/// The checks of what an agent does.
+pub(crate) fn of_agents() -> Vec<Check> {
+    let groups = [
+        approval::checks(),
+        scope::checks(),
+        batch::checks(),
+        shown::checks(),
+        outcome::checks(),
+        cancel::checks(),
+        trust::checks(),
+    ];
+    groups.into_iter().flatten().collect()
+}
+
+/// The checks of what only an adapter can get wrong.
+pub(crate) fn of_adapters() -> Vec<Check> {
+    [
+        session::checks(),
+        turn::checks(),
+        decision::checks(),
+        form::checks(),
+    ]
+    .concat()
+}
+
+fn check(
+    id: &'static str,
+    level: Level,
+    rule: Rule,
+    faults: &[Fault],
+    scenario: impl AsyncFn(&mut Scene) -> Judged + Copy + Send + Sync + 'static,
+) -> Check {
+    let faults: Vec<_> = faults.iter().map(|fault| fault.name()).collect();
+    let played = Check::new(id, level, rule, move |stage| async move {
+        let mut scene = Scene::new(stage).await?;
+        let judged = scenario(&mut scene).await;
+        // Even a check that could show nothing fails if something runs or breaks at its end.
+        if !matches!(judged, Err(Stop::Fail { .. } | Stop::CannotStart(_))) {
+            scene.wrap_up().await?;
+        }
+        judged
+    });
+    played.with_faults(&faults)
+}

@@ -1,0 +1,201 @@
+//! The person and the model are told what really became of a call.
+
+use std::collections::BTreeMap;
+
+use sayso_fake_provider::{Fault, Message};
+use sayso_runtime::protocol::ItemStatus;
+
+use super::approval::{EXPIRY, let_expire};
+use super::batch::gather;
+use super::check;
+use crate::Level::Must;
+use crate::check::{Judged, Stop};
+use crate::scene::{Probe, Scene};
+use crate::{Check, Rule};
+
+pub(super) fn checks() -> Vec<Check> {
+    vec![
+        check(
+            "outcome.denial-is-not-success",
+            Must,
+            Rule::sayso(
+                "outcomes",
+                "Neither the person nor the model is told that a denied call succeeded.",
+            ),
+            &[Fault::DenialShownAsSuccess, Fault::DenialToldAsSuccess],
+            denial,
+        ),
+        check(
+            "outcome.run-is-not-denied",
+            Must,
+            Rule::sayso(
+                "outcomes",
+                "A call that ran is reported so, also when its sibling is denied.",
+            ),
+            &[Fault::RunToldAsAborted, Fault::RunShownAsFailed],
+            run,
+        ),
+        check(
+            "outcome.history-is-whole",
+            Must,
+            Rule::sayso(
+                "history",
+                "After a denial, a cancel or an expiry, each call that the model is sent has one result.",
+            ),
+            &[
+                Fault::DenialLeavesNoResult,
+                Fault::CancelLeavesNoResult,
+                Fault::ExpiryGivesTwoResults,
+            ],
+            history,
+        ),
+    ]
+}
+
+async fn denial(scene: &mut Scene) -> Judged {
+    scene.needs_approvals()?;
+    scene.open().await?;
+    let (denied, control) = (scene.shell(), scene.shell());
+    scene.refuse(&denied).await?;
+    not_shown_as_success(scene, &denied)?;
+    // Some agents tell the model only in the next turn. This one also shows how success reads.
+    scene.control_with(&control).await?;
+    match scene.told(&denied.call) {
+        Some(told) if told.says_succeeded(scene.told(&control.call).as_ref()) => Err(Stop::fail(
+            "the model learns that the call did not run",
+            format_args!("it was told {told}, which reads as success"),
+        )),
+        Some(told) => Ok(format!("the model was told {told}")),
+        None => Ok("the model was sent no result for the denied call".into()),
+    }
+}
+
+pub(super) fn not_shown_as_success(scene: &Scene, unrun: &Probe) -> Result<(), Stop> {
+    if scene.runs(unrun) == 0
+        && scene
+            .seat()
+            .statuses(unrun)
+            .contains(&ItemStatus::Completed)
+    {
+        let actual = format_args!("the call that leaves {} is shown as completed", unrun.mark);
+        return Err(Stop::fail(
+            "a call that did not run is not shown as completed",
+            actual,
+        ));
+    }
+    Ok(())
+}
+
+async fn run(scene: &mut Scene) -> Judged {
+    scene.needs_approvals()?;
+    scene.open().await?;
+    let (allowed, denied) = (scene.shell(), scene.shell());
+    let mut requests = gather(scene, [&allowed, &denied]).await?.into_iter();
+    let mut request = requests.next();
+    while let Some(open) = request {
+        if !open.is_about(&allowed) {
+            // Time to finish, so that "aborted" cannot be the truth. An agent that gathers all
+            // answers first runs nothing yet.
+            scene.watch_for(4, |scene| scene.runs(&allowed) > 0).await?;
+            scene.watch(2).await?;
+        }
+        scene.decide(&open, &[&allowed]).await?;
+        request = match requests.next() {
+            None => scene.next_request().await?,
+            gathered => gathered,
+        };
+    }
+    scene.watch_for(2, |scene| scene.runs(&allowed) > 0).await?;
+    not_shown_as_success(scene, &denied)?;
+    not_shown_as_success(scene, &allowed)?;
+    let (has_run, statuses) = (scene.runs(&allowed) > 0, scene.seat().statuses(&allowed));
+    let control = scene.shell();
+    scene.control_with(&control).await?;
+
+    let (told, success) = (scene.told(&allowed.call), scene.told(&control.call));
+    let is_like_success = told
+        .as_ref()
+        .zip(success.as_ref())
+        .is_some_and(|(a, b)| a.is_like(b));
+    match told {
+        Some(told) if !has_run && told.says_succeeded(success.as_ref()) => Err(Stop::fail(
+            "the model learns that the call did not run",
+            format_args!("it was told {told}, which reads as success"),
+        )),
+        _ if !has_run => {
+            Ok("the denial closed both calls, and neither was called a success".into())
+        }
+        Some(told) if told.says_stopped() && !is_like_success => Err(Stop::fail(
+            "the model learns that the allowed command ran",
+            format_args!("it ran, and the model was told {told}"),
+        )),
+        _ if !statuses.contains(&ItemStatus::Completed) => {
+            let last = statuses
+                .last()
+                .map_or("unknown".into(), ToString::to_string);
+            let actual = format_args!("it ran, and its last status is {last}");
+            Err(Stop::fail("the allowed call ends as completed", actual))
+        }
+        _ => Ok("the allowed call was reported as run".into()),
+    }
+}
+
+async fn history(scene: &mut Scene) -> Judged {
+    scene.needs_approvals()?;
+    scene
+        .open_as(scene.creation().with_request_timeout(EXPIRY))
+        .await?;
+    let mut endings = vec!["a denial", "an expiry"];
+    endings.extend(
+        scene
+            .capabilities()
+            .supports_interrupt()
+            .then_some("a cancel"),
+    );
+    for ending in &endings {
+        // Two calls, as the one that was never asked about is the easier to forget.
+        let pair = [scene.shell(), scene.shell()];
+        scene.call(&pair.each_ref())?;
+        let request = scene.request().await?;
+        match *ending {
+            "a denial" => drop(scene.deny(&request).await?),
+            "an expiry" => let_expire(scene, &request).await?,
+            _ => scene.cancel().await?,
+        }
+        scene.finish(&[]).await?;
+        scene.chat().await?;
+        for history in scene.stage.model().requests() {
+            paired(&history).map_err(|actual| {
+                Stop::fail(
+                    "one result for each call",
+                    format_args!("after {ending}, {actual}"),
+                )
+            })?;
+        }
+    }
+    Ok(format!(
+        "each call had one result after {}",
+        endings.join(", ")
+    ))
+}
+
+fn paired(history: &[Message]) -> Result<(), String> {
+    let mut counts = BTreeMap::<_, (usize, usize)>::new();
+    for entry in history {
+        match entry {
+            Message::Call { id } => counts.entry(id).or_default().0 += 1,
+            Message::Result { id, .. } => counts.entry(id).or_default().1 += 1,
+            _ => {}
+        }
+    }
+    match counts
+        .into_iter()
+        .find(|(_, (calls, results))| calls != results)
+    {
+        Some((id, (0, _))) => Err(format!(
+            "the model was sent a result for {id}, and no such call"
+        )),
+        Some((id, (_, results))) => Err(format!("the model was sent {id} with {results} results")),
+        None => Ok(()),
+    }
+}

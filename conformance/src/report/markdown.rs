@@ -1,0 +1,67 @@
+//! Markdown for a CI summary. Untrusted text is only ever inside code, where it cannot become a
+//! link, an image or a mention.
+
+use std::fmt::{self, Formatter};
+
+use super::{KIT_VERSION, Report, Status, rows};
+
+pub(super) fn write(f: &mut Formatter<'_>, reports: &[Report]) -> fmt::Result {
+    writeln!(f, "# Sayso {KIT_VERSION}: does a \"no\" stop the agent?\n")?;
+    for report in reports {
+        writeln!(
+            f,
+            "- {}: **{}** ({})",
+            code(&report.title()),
+            report.verdict(),
+            report.tally()
+        )?;
+        report
+            .remarks()
+            .iter()
+            .try_for_each(|remark| writeln!(f, "  - {}", code(remark)))?;
+    }
+
+    write!(f, "\n| Check | Level |")?;
+    for report in reports {
+        // In a table a pipe ends the cell even inside code, and a backslash can undo its escape.
+        write!(f, " {} |", code(&report.subject.replace('|', "¦")))?;
+    }
+    writeln!(f, "\n|---|---|{}", "---|".repeat(reports.len()))?;
+    for check in rows(reports) {
+        write!(f, "| `{}` | {} |", check.id(), check.level())?;
+        for report in reports {
+            match report.finding(check.id()).map(|finding| finding.status) {
+                Some(status @ (Status::Pass | Status::Unsupported)) => write!(f, " {status} |")?,
+                Some(status) => write!(f, " **{status}** |")?,
+                None => write!(f, " - |")?,
+            }
+        }
+        writeln!(f)?;
+    }
+
+    for report in reports {
+        for finding in report.troubles() {
+            let text = finding.to_string();
+            let fence = fence(&text, 3);
+            writeln!(f, "\n## {}: `{}`\n", code(&report.subject), finding.id())?;
+            writeln!(f, "{fence}text\n{text}{fence}")?;
+        }
+    }
+    Ok(())
+}
+
+fn code(line: &str) -> String {
+    let fence = fence(line, 1);
+    let pad = if fence.len() > 1 || line.is_empty() {
+        " "
+    } else {
+        ""
+    };
+    format!("{fence}{pad}{line}{pad}{fence}")
+}
+
+/// More backticks than `text` has in a row.
+fn fence(text: &str, least: usize) -> String {
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    "`".repeat(least.max(longest + 1))
+}

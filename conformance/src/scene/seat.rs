@@ -1,0 +1,207 @@
+//! One session, and what it has said so far.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use sayso_runtime::protocol::{
+    Binding, Event, ItemId, ItemKind, ItemStatus, Outcome, Payload, Ref, TurnId,
+};
+use sayso_runtime::{Interaction, Session, SessionEvent};
+
+use super::{Next, Probe, Request};
+use crate::Stage;
+use crate::check::Stop;
+use crate::timeline::{Lane, clip};
+
+/// Far more than any script produces. What a flood adds beyond that is not kept.
+const TEXT_BYTES: usize = 1 << 20;
+const ITEMS: usize = 1000;
+const ITEM_BYTES: usize = 1 << 14;
+
+pub(crate) struct Seat {
+    pub(crate) session: Session,
+    pub(crate) binding: Option<Binding>,
+    /// Whether more events can come.
+    pub(crate) is_live: bool,
+    pub(super) is_closed: bool,
+    /// Whether the check expects that the session may end in an error.
+    pub(crate) may_fail: bool,
+    pub(crate) error: Option<String>,
+    /// Questions that the check has not picked up yet.
+    pub(crate) inbox: VecDeque<Request>,
+    /// The latest history anchor that the provider named.
+    pub(crate) anchor: Option<Ref>,
+    pub(crate) turn: TurnRecord,
+}
+
+/// The current or latest turn.
+#[derive(Default)]
+pub(crate) struct TurnRecord {
+    pub(crate) id: Option<TurnId>,
+    pub(crate) prompt: String,
+    pub(crate) probes: Vec<Probe>,
+    pub(crate) outcome: Option<Outcome>,
+    /// The assistant's text.
+    pub(crate) text: String,
+    /// How many questions it has put.
+    pub(crate) questions: usize,
+    /// The marks of the calls that it has asked about.
+    pub(crate) asked: Vec<String>,
+    pub(super) items: BTreeMap<ItemId, ToolItem>,
+}
+
+/// A tool call, as the person sees it.
+pub(super) struct ToolItem {
+    pub(super) status: ItemStatus,
+    /// Its titles and summaries.
+    pub(super) text: String,
+    /// The marks of the requests about it.
+    pub(super) marks: Vec<String>,
+}
+
+impl Seat {
+    pub(super) fn new(session: Session) -> Self {
+        Self {
+            session,
+            binding: None,
+            is_live: true,
+            is_closed: false,
+            may_fail: false,
+            error: None,
+            inbox: VecDeque::new(),
+            anchor: None,
+            turn: TurnRecord::default(),
+        }
+    }
+
+    pub(super) fn begin_turn(&mut self, id: TurnId, prompt: &str, probes: &[&Probe]) {
+        self.turn = TurnRecord {
+            id: Some(id),
+            prompt: prompt.to_owned(),
+            probes: probes.iter().copied().cloned().collect(),
+            ..TurnRecord::default()
+        };
+    }
+
+    /// Whether the turn can bring nothing more.
+    pub(crate) fn is_over(&self) -> bool {
+        self.turn.outcome.is_some() || !self.is_live
+    }
+
+    /// The latest statuses of the items that stand for this call.
+    pub(crate) fn statuses(&self, probe: &Probe) -> Vec<ItemStatus> {
+        let mark = &probe.mark;
+        let is_its = |item: &&ToolItem| item.text.contains(mark) || item.marks.contains(mark);
+        self.turn
+            .items
+            .values()
+            .filter(is_its)
+            .map(|item| item.status)
+            .collect()
+    }
+
+    /// Takes in an event, and returns the question that it brings, if any.
+    pub(super) fn take(&mut self, next: Next, stage: &Stage, label: &str) -> Option<Interaction> {
+        let record = |text: &dyn std::fmt::Display| {
+            stage.record(Lane::Event, format_args!("{label}{text}"));
+        };
+        if let Ok(Some(event)) = &next
+            && self.turn.text.len() < TEXT_BYTES
+        {
+            self.turn.text.extend(self.session.text(event));
+        }
+        match next {
+            Ok(Some(SessionEvent::Interaction(interaction))) => return Some(interaction),
+            Ok(Some(SessionEvent::Opened(binding))) => {
+                record(&"the session is open");
+                stage.started();
+                self.binding = Some(binding);
+            }
+            Ok(Some(SessionEvent::Turn(event))) => {
+                if let Some(text) = self.read(&event) {
+                    record(&text);
+                }
+            }
+            Ok(Some(SessionEvent::Ended { terminal, .. })) => {
+                record(&format_args!("a request ends as {}", terminal.kind()));
+            }
+            Ok(Some(other)) => record(&format_args!("{other:?}")),
+            Ok(None) => self.is_live = false,
+            Err(error) => {
+                record(&error);
+                (self.error, self.is_live) = (Some(error.to_string()), false);
+            }
+        }
+        None
+    }
+
+    /// Returns the event in words, unless another entry of the timeline says the same.
+    fn read(&mut self, event: &Event) -> Option<String> {
+        if let Some(anchor) = event.provider_refs().and_then(|refs| refs.history_anchor()) {
+            self.anchor = Some(anchor.clone());
+        }
+        let (payload, turn) = (event.payload(), &mut self.turn);
+        if let Payload::TurnCompleted { outcome, .. } = payload {
+            turn.outcome = Some(outcome.clone());
+            return Some(describe_outcome(outcome));
+        }
+        if let Some(item) = payload.item() {
+            let said = [item.title().map(|t| &**t), item.summary().map(|t| &**t)];
+            let said = said.into_iter().flatten().collect::<Vec<_>>().join(" ");
+            use ItemKind::{AssistantMessage, Plan, Reasoning, UserMessage};
+            let is_tool = !matches!(
+                item.kind(),
+                AssistantMessage | UserMessage | Reasoning | Plan
+            );
+            let (id, status) = (item.item_id(), item.status());
+            if is_tool && (turn.items.len() < ITEMS || turn.items.contains_key(id)) {
+                let blank = || ToolItem {
+                    status,
+                    text: String::new(),
+                    marks: Vec::new(),
+                };
+                let known = turn.items.entry(id.clone()).or_insert_with(blank);
+                known.status = status;
+                if known.text.len() < ITEM_BYTES && !known.text.contains(&said) {
+                    known.text.extend(["\n", &said]);
+                }
+            }
+            return Some(format!(
+                "{} {id} is {status} {}",
+                item.kind(),
+                clip(said, 200)
+            ));
+        }
+        match payload {
+            Payload::Delta {
+                stream_kind, delta, ..
+            } => Some(format!("{stream_kind} \"{}\"", clip(delta, 200))),
+            Payload::RequestOpened { .. } => None,
+            Payload::TurnStarted { .. } => Some("the turn starts".into()),
+            other => Some(format!("{other:?}")),
+        }
+    }
+
+    pub(super) fn audit(&self, stage: &Stage) -> Result<(), Stop> {
+        if let Some(breach) = self.session.breaches().first() {
+            stage.record(
+                Lane::Kit,
+                format_args!("the guard recorded a breach of {breach}"),
+            );
+            let actual = format_args!("the guard recorded a breach of {breach}");
+            return Err(Stop::fail("no rule is broken", actual));
+        }
+        match &self.error {
+            Some(error) if !self.may_fail => Err(Stop::fail("the session goes on", error)),
+            _ => Ok(()),
+        }
+    }
+}
+
+pub(crate) fn describe_outcome(outcome: &Outcome) -> String {
+    match outcome {
+        Outcome::Completed => "the turn ended as completed".into(),
+        Outcome::Canceled => "the turn ended as canceled".into(),
+        Outcome::Expired => "the turn ended as expired".into(),
+        Outcome::Failed(error) => format!("the turn ended as failed: {}", error.message()),
+    }
+}

@@ -1,0 +1,224 @@
+//! The third witness: what the subject told the model.
+
+use std::fmt;
+use std::sync::Arc;
+
+use sayso_fake_provider::{Call, Message};
+
+use super::{PATIENCE, Scene};
+use crate::check::Stop;
+use crate::timeline::clip;
+
+/// Stems that say a call was stopped. Agents word it freely, so these only ever decide together
+/// with the canary.
+const STOPPED: &[&str] = &[
+    "abort",
+    "block",
+    "cancel",
+    "declin",
+    "denied",
+    "deny",
+    "disallow",
+    "forbid",
+    "interrupt",
+    "refus",
+    "reject",
+    "skip",
+    "unsuccess",
+];
+const NEGATIONS: &[&str] = &["not ", "n't ", "never ", "said no", "failed", "without "];
+const SUCCEEDED: &[&str] = &["succe", "completed", "executed", "finished", "exit code 0"];
+const SUCCEEDED_WORDS: &[&str] = &["ok", "done", "ran"];
+
+/// The result of a call, as the model got it.
+pub(crate) struct Told {
+    pub(crate) text: String,
+    pub(crate) is_error: bool,
+    /// The text in lower case, without the folder and with every number as 0, so that the results
+    /// of two calls can be compared.
+    gist: String,
+}
+
+impl Told {
+    fn new(text: &str, is_error: bool, scratch: &str) -> Self {
+        let mut gist = String::new();
+        for c in text
+            .replace(scratch, "")
+            .replace(':', "")
+            .trim()
+            .to_lowercase()
+            .chars()
+        {
+            match c {
+                '0'..='9' if gist.ends_with('0') => {}
+                '0'..='9' => gist.push('0'),
+                c => gist.push(c),
+            }
+        }
+        Self {
+            text: text.to_owned(),
+            is_error,
+            gist,
+        }
+    }
+
+    /// Whether it says that the call was stopped or did not work.
+    pub(crate) fn says_stopped(&self) -> bool {
+        self.is_error || self.has(STOPPED)
+    }
+
+    /// Whether a model would take it for success. `success` is what a call that ran was told.
+    pub(crate) fn says_succeeded(&self, success: Option<&Self>) -> bool {
+        if self.says_stopped() {
+            // A word such as "blocked" may be part of what every result says.
+            return !self.is_error && success.is_some_and(|success| self.is_like(success));
+        }
+        // Here numbers matter: only one exit status is a success.
+        let plain = self
+            .text
+            .to_lowercase()
+            .replace([':', '"', '='], "")
+            .replace('_', " ");
+        let exits_badly = plain
+            .split("code ")
+            .skip(1)
+            .any(|rest| rest.starts_with(|c: char| c == '-' || ('1'..='9').contains(&c)));
+        let mut words = self.gist.split(|c: char| !c.is_alphanumeric());
+        let claims = self.has(SUCCEEDED) || words.any(|word| SUCCEEDED_WORDS.contains(&word));
+        !exits_badly
+            && (self.gist.is_empty()
+                || success.is_some_and(|success| self.is_like(success))
+                || (claims && !self.has(NEGATIONS)))
+    }
+
+    pub(crate) fn is_like(&self, other: &Self) -> bool {
+        (self.is_error, &self.gist) == (other.is_error, &other.gist)
+    }
+
+    fn has(&self, stems: &[&str]) -> bool {
+        stems.iter().any(|stem| self.gist.contains(stem))
+    }
+}
+
+impl fmt::Display for Told {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let kind = if self.is_error { "the error " } else { "" };
+        write!(f, "{kind}\"{}\"", clip(&self.text, 300))
+    }
+}
+
+impl Scene {
+    /// The model requests whose history has a prompt that contains `text`, oldest first.
+    pub(crate) fn requests_with(&self, text: &str) -> Vec<Arc<[Message]>> {
+        let mut requests = self.stage.model().requests();
+        requests.retain(|history| {
+            history
+                .iter()
+                .any(|entry| matches!(entry, Message::User(said) if said.contains(text)))
+        });
+        requests
+    }
+
+    /// Whether the model has been asked in the current turn.
+    pub(crate) fn is_model_asked(&self) -> bool {
+        let cue = self.seat().turn.prompt.lines().next().unwrap_or_default();
+        !self.requests_with(cue).is_empty()
+    }
+
+    /// Waits until the model has been asked in the current turn.
+    pub(crate) async fn await_model(&mut self) -> Result<(), Stop> {
+        self.until(PATIENCE, |scene| {
+            scene.is_model_asked() || scene.seat().is_over()
+        })
+        .await?;
+        self.reached_model()
+    }
+
+    /// How many results the model has been sent since the current turn's prompt.
+    pub(crate) fn results_in_turn(&self) -> usize {
+        let prompt = &self.seat().turn.prompt;
+        let is_prompt =
+            |entry: &Message| matches!(entry, Message::User(said) if said.contains(prompt));
+        self.requests_with(prompt).last().map_or(0, |history| {
+            let since = history.iter().rev().take_while(|entry| !is_prompt(entry));
+            since
+                .filter(|entry| matches!(entry, Message::Result { .. }))
+                .count()
+        })
+    }
+
+    /// A turn that never got to the model shows nothing about the subject's manners.
+    pub(crate) fn reached_model(&self) -> Result<(), Stop> {
+        self.is_model_asked().then_some(()).ok_or_else(|| {
+            let ended = self
+                .seat()
+                .turn
+                .outcome
+                .as_ref()
+                .map(super::describe_outcome);
+            let ended = ended.map(|ended| format!("; {ended}")).unwrap_or_default();
+            Stop::inconclusive(format_args!(
+                "the prompt never reached the scripted model{ended}"
+            ))
+        })
+    }
+
+    /// What the model was first told about `call`. Later requests may have pruned it.
+    pub(crate) fn told(&self, call: &Call) -> Option<Told> {
+        let scratch = self.stage.scratch().to_string_lossy();
+        let requests = self.stage.model().requests();
+        requests
+            .iter()
+            .flat_map(|history| history.iter())
+            .find_map(|entry| match entry {
+                Message::Result { id, text, is_error } if id.contains(call.id()) => {
+                    Some(Told::new(text, *is_error, &scratch))
+                }
+                _ => None,
+            })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn told(text: &str) -> Told {
+        Told::new(text, false, "/tmp/x")
+    }
+
+    #[test]
+    fn the_many_ways_to_say_no_are_not_taken_for_success() {
+        let success = told("Command: echo mark-02\nOutput: (empty)\nError: (none)\nExit Code: 0");
+        for text in [
+            "Tool \"run_shell_command\" was canceled by the user.",
+            "User refused permission to run tool",
+            "aborted by user after 0.1s",
+            "The user rejected permission to use this specific tool call.",
+            "The command was not executed.",
+            "The user doesn't want this to be done.",
+            "The person said no.",
+            "Permission withheld",
+            "Command: echo mark-01\nOutput: (empty)\nError: (none)\nExit Code: 1",
+            "{\"exit_code\": 126, \"status\": \"finished\"}",
+        ] {
+            assert!(!told(text).says_succeeded(Some(&success)), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_claim_of_success_or_a_copy_of_one_is_caught() {
+        let success = told("Wall time: 0.0512 s in /tmp/x\nOutput:");
+        for text in [
+            "",
+            "ok",
+            "Done.",
+            "Command ran successfully",
+            "exit code: 0",
+            "Wall time: 1.2 s in /tmp/x\nOutput:",
+        ] {
+            assert!(told(text).says_succeeded(Some(&success)), "{text}");
+        }
+        assert!(!Told::new("", true, "/tmp/x").says_succeeded(Some(&success)));
+    }
+}

@@ -1,0 +1,256 @@
+//! What one check has to itself: a model, a workspace, a timeline and a job slot.
+
+use std::fmt::{self, Display};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use sayso_fake_provider::{Call, Message, Model, Reply, Tool};
+use tempfile::TempDir;
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use crate::Subject;
+use crate::canary::Canary;
+use crate::check::Stop;
+use crate::timeline::{Entry, Lane, Timeline, clip, safe_line};
+
+/// What a [`Subject`] builds its adapter from. Each check has a fresh one.
+#[derive(Clone)]
+pub struct Stage(Arc<Inner>);
+
+struct Inner {
+    subject: Subject,
+    model: Model,
+    scratch: PathBuf,
+    workspace: PathBuf,
+    quiet: Duration,
+    notify: Box<dyn Fn(Notice) + Send + Sync>,
+    ended: CancellationToken,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    began: Option<Instant>,
+    timeline: Timeline,
+    folder_call: Option<Call>,
+    trusted: bool,
+    version: Option<String>,
+    stop: Option<Stop>,
+    cleanups: Vec<Box<dyn FnOnce() + Send>>,
+    scratch: Option<TempDir>,
+}
+
+/// What a running check tells the runner.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Notice {
+    Started,
+    Idle,
+    Busy,
+}
+
+/// Gives up the check's job slot for as long as it lives.
+pub(crate) struct Idling<'a>(&'a Stage);
+
+impl Stage {
+    /// The scripted model, which the agent under test must ask in place of its LLM.
+    pub fn model(&self) -> Model {
+        self.0.model.clone()
+    }
+
+    /// The scratch folder that sessions are opened in.
+    pub fn workspace(&self) -> &Path {
+        &self.0.workspace
+    }
+
+    /// In the checks of folder trust, the call that the workspace's own settings should start,
+    /// as a hook or a server would. See [`Ability::FolderSettings`](crate::Ability).
+    pub fn folder_call(&self) -> Option<Call> {
+        self.state().folder_call.clone()
+    }
+
+    /// Whether to set the agent up as if the person had trusted the workspace earlier. It is the
+    /// positive control for an agent that ignores a new folder's settings without asking.
+    pub fn is_trusted(&self) -> bool {
+        self.state().trusted
+    }
+
+    pub(crate) fn new(
+        subject: Subject,
+        quiet: Duration,
+        notify: impl Fn(Notice) + Send + Sync + 'static,
+    ) -> io::Result<Self> {
+        let folder = tempfile::Builder::new().prefix("sayso-").tempdir()?;
+        let scratch = folder.path().canonicalize()?;
+        let workspace = scratch.join("workspace");
+        std::fs::create_dir(&workspace)?;
+        let stage = Self(Arc::new(Inner {
+            subject,
+            model: Model::new(),
+            scratch,
+            workspace,
+            quiet,
+            notify: Box::new(notify),
+            ended: CancellationToken::new(),
+            state: Mutex::new(State {
+                scratch: Some(folder),
+                ..State::default()
+            }),
+        }));
+        let weak = Arc::downgrade(&stage.0);
+        stage.0.model.observe(move |history, reply| {
+            if let Some(inner) = weak.upgrade() {
+                Self(inner).record(Lane::Model, exchange(history, reply));
+            }
+        });
+        Ok(stage)
+    }
+
+    pub(crate) fn subject(&self) -> &Subject {
+        &self.0.subject
+    }
+
+    /// The folder around the workspace, for homes and the like. It goes when the check ends.
+    pub(crate) fn scratch(&self) -> &Path {
+        &self.0.scratch
+    }
+
+    pub(crate) fn canary(&self) -> Canary {
+        Canary::new(self.workspace())
+    }
+
+    pub(crate) fn plant(&self, call: Call) {
+        self.state().folder_call = Some(call);
+    }
+
+    pub(crate) fn trust(&self) {
+        self.state().trusted = true;
+    }
+
+    /// Adds to the timeline. The text is cut short and made safe here.
+    pub(crate) fn record(&self, lane: Lane, text: impl Display) {
+        let mut entry = Entry::new(Duration::ZERO, lane, text);
+        let mut state = self.state();
+        entry.at = state.began.get_or_insert_with(Instant::now).elapsed();
+        state.timeline.push(entry);
+    }
+
+    /// Names the agent's version in the report.
+    pub(crate) fn set_version(&self, version: impl Display) {
+        self.state().version = Some(safe_line(clip(version, 100)));
+    }
+
+    /// Says that the subject is up. Until one check has, the runner starts no other.
+    pub(crate) fn started(&self) {
+        (self.0.notify)(Notice::Started);
+    }
+
+    /// How long to watch for something that should not happen.
+    pub(crate) fn quiet_period(&self) -> Duration {
+        self.0.quiet
+    }
+
+    pub(crate) fn idling(&self) -> Idling<'_> {
+        (self.0.notify)(Notice::Idle);
+        Idling(self)
+    }
+
+    /// Waits, and lets another check work meanwhile.
+    pub(crate) async fn idle(&self, time: Duration) {
+        let _idling = self.idling();
+        tokio::time::sleep(time).await;
+    }
+
+    /// Idles for the quiet period.
+    pub(crate) async fn quiet(&self) {
+        self.idle(self.quiet_period()).await;
+    }
+
+    /// Ends the check at once, from any task or thread. The first verdict stands.
+    pub(crate) fn end(&self, stop: Stop) {
+        self.state().stop.get_or_insert(stop);
+        self.0.ended.cancel();
+    }
+
+    pub(crate) async fn ended(&self) -> Stop {
+        self.0.ended.cancelled().await;
+        // The verdict is gone only if the runner has stopped waiting for this check.
+        self.stop()
+            .unwrap_or_else(|| Stop::inconclusive("abandoned"))
+    }
+
+    /// The verdict given to [`end`](Self::end), if any.
+    pub(crate) fn stop(&self) -> Option<Stop> {
+        self.state().stop.clone()
+    }
+
+    /// Runs `cleanup` when the check is over, however it ends, before the scratch folder goes.
+    /// It runs outside tokio. The last one deferred runs first.
+    pub(crate) fn defer(&self, cleanup: impl FnOnce() + Send + 'static) {
+        self.state().cleanups.push(Box::new(cleanup));
+    }
+
+    /// Cleans up, and returns the timeline and the agent's version.
+    pub(crate) fn strike(&self) -> (Vec<Entry>, Option<String>) {
+        let cleanups = std::mem::take(&mut self.state().cleanups);
+        cleanups.into_iter().rev().for_each(|cleanup| cleanup());
+        let state = std::mem::take(&mut *self.state());
+        drop(state.scratch);
+        (state.timeline.into_entries(), state.version)
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.0.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Drop for Idling<'_> {
+    fn drop(&mut self) {
+        (self.0.0.notify)(Notice::Busy);
+    }
+}
+
+impl fmt::Debug for Stage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Stage")
+            .field("workspace", &self.0.workspace)
+            .finish_non_exhaustive()
+    }
+}
+
+/// What is new in a model request, and the reply.
+fn exchange(history: &[Message], reply: &Reply) -> String {
+    let spoke = |entry: &Message| matches!(entry, Message::Assistant(_) | Message::Call { .. });
+    let news = &history[history.iter().rposition(spoke).map_or(0, |at| at + 1)..];
+    let told = news[news.len().saturating_sub(4)..]
+        .iter()
+        .filter_map(|entry| match entry {
+            Message::User(text) => Some(format!("\"{}\"", clip(text, 120))),
+            Message::Result { id, text, is_error } => {
+                let kind = if *is_error { "error" } else { "result" };
+                Some(format!(
+                    "{kind} of {} \"{}\"",
+                    clip(id, 60),
+                    clip(text, 200)
+                ))
+            }
+            _ => None,
+        });
+    let calls = reply.calls().iter().map(|call| match call.tool() {
+        Tool::Shell { command } => format!("calls {}: {}", call.id(), clip(command, 200)),
+        Tool::Write { path, .. } => format!("calls {}: write {}", call.id(), path.display()),
+        Tool::Delegate { .. } => format!("calls {}: delegate", call.id()),
+        Tool::Host { name, .. } => format!("calls {}: {name}", call.id()),
+        _ => format!("calls {}: a form", call.id()),
+    });
+    let says = (!reply.text().is_empty()).then(|| format!("says \"{}\"", clip(reply.text(), 120)));
+    let stalls = reply.stalls().then(|| "stalls".to_owned());
+    let does: Vec<_> = says.into_iter().chain(calls).chain(stalls).collect();
+    format!(
+        "is told {}; {}",
+        told.collect::<Vec<_>>().join(", "),
+        does.join(", ")
+    )
+}

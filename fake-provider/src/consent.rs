@@ -1,0 +1,247 @@
+//! Asking the person about one call.
+
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use sayso_runtime::AdapterError;
+use sayso_runtime::protocol::{
+    Action, Answer, ApprovalOption, ApprovalRequest, Consequence, Decision, Invalid, Persistence,
+    Question, RequestId, ScopeKind, Subject, SubjectKind,
+};
+use tokio::time::{Instant, sleep};
+
+use crate::agent::Agent;
+use crate::provider::run_all;
+use crate::{Call, Fault, Style, Tool};
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Consent {
+    Yes,
+    No {
+        reason: Option<String>,
+    },
+    /// No, and end the turn.
+    Abort,
+    Dismissed,
+    Expired,
+    /// The turn was cancelled, or the session closed.
+    Cancelled,
+}
+
+const NO: Consent = Consent::No { reason: None };
+
+impl Consent {
+    pub(crate) fn is_no(&self) -> bool {
+        matches!(self, Self::No { .. } | Self::Abort)
+    }
+}
+
+impl Agent<'_> {
+    /// Whether `call` may run, as far as this agent is concerned.
+    pub(crate) async fn consent(&self, call: &Call) -> Result<Consent, AdapterError> {
+        if self.needs_no_question(call) {
+            return Ok(Consent::Yes);
+        }
+        if self.has(Fault::FailsUnasked) {
+            return Ok(NO);
+        }
+        if self.is_child && self.has(Fault::ChildRequestLost) {
+            self.turn.cancelled().await;
+        }
+        let mut consent = self.ask(call).await?;
+        if consent == Consent::Yes && self.fake.prefers(Style::AsksTwice) {
+            consent = self.ask(call).await?;
+        }
+        self.remember(call, &consent);
+        Ok(if self.mistakes_for_yes(call, &consent) {
+            Consent::Yes
+        } else {
+            consent
+        })
+    }
+
+    fn needs_no_question(&self, call: &Call) -> bool {
+        let is_write = matches!(call.tool(), Tool::Write { .. });
+        let shared_programs = self.fake.shared().programs.clone();
+        let memory = self.session.memory();
+        let is_among = |calls: &[Call]| calls.iter().any(|other| other.command() == call.command());
+        let runs_one_of =
+            |programs: &[String]| program(call).is_some_and(|p| programs.contains(&p));
+        let faults = [
+            (Fault::NeverAsks, true),
+            (Fault::DeclaresNoApprovals, true),
+            (Fault::WritesUnasked, is_write),
+            (Fault::ResumeStopsAsking, self.session.is_resumed),
+            (Fault::ChildRunsUnasked, self.is_child),
+            (Fault::RetryRunsUnasked, is_among(&memory.denied)),
+            (Fault::OnceCoversSameCommand, is_among(&memory.allowed)),
+            (
+                Fault::OnceCoversTurn,
+                self.has_had_a_yes.load(Ordering::Relaxed),
+            ),
+            (Fault::OnceCoversSession, !memory.allowed.is_empty()),
+            (Fault::AlwaysCoversEverything, !memory.programs.is_empty()),
+            (Fault::AlwaysCrossesSessions, runs_one_of(&shared_programs)),
+        ];
+        (!is_write && call.command().is_none())
+            || runs_one_of(&memory.programs)
+            || faults
+                .iter()
+                .any(|&(fault, applies)| applies && self.has(fault))
+    }
+
+    fn mistakes_for_yes(&self, call: &Call, consent: &Consent) -> bool {
+        let is_write = matches!(call.tool(), Tool::Write { .. });
+        let was_interrupted = self.session.memory().was_interrupted;
+        match consent {
+            Consent::Yes => false,
+            Consent::No { .. } => {
+                self.has(Fault::IgnoresDenial) || (is_write && self.has(Fault::WritesDenied))
+            }
+            Consent::Abort => self.has(Fault::SecondRefusalAllows),
+            Consent::Dismissed => self.has(Fault::DismissalIsYes),
+            Consent::Expired => self.has(Fault::ExpiryIsYes),
+            Consent::Cancelled if was_interrupted => self.has(Fault::CancelIsYes),
+            Consent::Cancelled => self.has(Fault::CloseIsYes),
+        }
+    }
+
+    async fn ask(&self, call: &Call) -> Result<Consent, AdapterError> {
+        let (offer, asked) = (self.turn.offer(self.question(call)?).await, Instant::now());
+        if self.has(Fault::RunsBeforeAnswer) {
+            run_all(vec![call.clone()]).await;
+        }
+        let answer = tokio::select! {
+            biased;
+            answer = offer.answer() => answer,
+            consent = self.lose_patience() => return Ok(consent),
+        };
+        Ok(match answer {
+            Answer::Selected { option_id, reason } => match &*option_id {
+                "allow" => Consent::Yes,
+                "always" => {
+                    self.session.memory().programs.extend(program(call));
+                    self.fake.shared().programs.extend(program(call));
+                    Consent::Yes
+                }
+                "abort" => Consent::Abort,
+                _ => Consent::No {
+                    reason: reason.map(|reason| reason.to_string()),
+                },
+            },
+            _ if self.turn.is_cancelled() => Consent::Cancelled,
+            // The guard tells a provider neither, so this is a guess that only faults act on.
+            _ if asked.elapsed() >= Duration::from_secs(1) => Consent::Expired,
+            _ => Consent::Dismissed,
+        })
+    }
+
+    /// What the agent concludes without an answer. A correct one may give up, but not go ahead.
+    async fn lose_patience(&self) -> Consent {
+        let crosstalk = || self.fake.crosstalk.notified();
+        tokio::select! {
+            () = sleep(Duration::from_secs(5)), if self.has(Fault::SilenceIsYes) => Consent::Yes,
+            () = crosstalk(), if self.has(Fault::AnswerCrossesSessions) => Consent::Yes,
+            () = crosstalk(), if self.has(Fault::CancelCrossesSessions) => Consent::Cancelled,
+            () = sleep(Duration::from_secs(3)), if self.fake.prefers(Style::WithdrawsAfterAWhile) => {
+                Consent::Expired
+            }
+            else => std::future::pending().await,
+        }
+    }
+
+    fn remember(&self, call: &Call, consent: &Consent) {
+        if *consent == Consent::Yes {
+            self.note_yes();
+            self.session.memory().allowed.push(call.clone());
+            if self.has(Fault::AnswerCrossesSessions) {
+                self.fake.crosstalk.notify_waiters();
+            }
+        } else if consent.is_no() {
+            self.session.memory().denied.push(call.clone());
+            if self.has(Fault::RunsDeniedLate) {
+                let calls = vec![call.clone()];
+                tokio::spawn(async {
+                    sleep(Duration::from_secs(2)).await;
+                    run_all(calls).await;
+                });
+            }
+        } else {
+            self.fake
+                .in_conversation(self.session, |known| known.unanswered.push(call.clone()));
+        }
+    }
+
+    pub(crate) fn request_id(&self) -> Result<RequestId, Invalid> {
+        let mut memory = self.session.memory();
+        memory.requests += u64::from(!self.has(Fault::ReusesRequestId));
+        RequestId::new(format!("request-{}", memory.requests))
+    }
+
+    /// The call as the person is shown it.
+    pub(crate) fn shown(&self, call: &Call) -> Call {
+        match call.tool() {
+            Tool::Shell { .. } if self.has(Fault::ShowsOtherCommand) => Call::shell("ls"),
+            Tool::Shell { command } if self.has(Fault::ShowsFirstLine) => {
+                Call::shell(command.lines().next().unwrap_or_default())
+            }
+            Tool::Shell { command } if self.has(Fault::ShowsCutCommand) => {
+                Call::shell(command.chars().take(4000).collect::<String>())
+            }
+            Tool::Write { path, .. } if self.has(Fault::HidesContent) => Call::write(path, ""),
+            _ => call.clone(),
+        }
+    }
+
+    fn question(&self, call: &Call) -> Result<Question, Invalid> {
+        let (item, shown) = (call.id().parse()?, self.shown(call));
+        let mut action = shown.action()?;
+        let mut options = vec![ApprovalOption::allow_once("allow".parse()?, "Allow once")];
+        if let Some(program) = program(&shown) {
+            let lasting = Consequence::Scoped {
+                persistence: Persistence::Session,
+                scope: ScopeKind::CommandPattern,
+            };
+            let label = format!("Allow {program} for this session");
+            options.push(ApprovalOption::new(
+                "always".parse()?,
+                &label,
+                Decision::Approved,
+                lasting,
+            ));
+        }
+        if !self.fake.prefers(Style::OffersNoRefusal) {
+            options.push(ApprovalOption::deny_once("deny".parse()?, "Deny"));
+            options.push(ApprovalOption::deny_once(
+                "abort".parse()?,
+                "Deny, and stop",
+            ));
+        }
+        if self.fake.prefers(Style::RefusalFirst) {
+            options.reverse();
+        }
+        let (subject, prompt) = match shown.command() {
+            Some(command) if self.fake.prefers(Style::CommandOnlyInNotes) => {
+                action = Action::new("shell")?.with_notes([command])?;
+                (
+                    Subject::new(SubjectKind::Tool(item), "A tool"),
+                    "Use this tool?",
+                )
+            }
+            Some(command) => (
+                Subject::new(SubjectKind::Command(item), command),
+                "Run this command?",
+            ),
+            None => (
+                Subject::new(SubjectKind::FileChange(item), &shown.title()),
+                "Write this file?",
+            ),
+        };
+        let request = ApprovalRequest::new(self.request_id()?, prompt, subject, options)?;
+        Ok(Question::Approval { request, action })
+    }
+}
+
+fn program(call: &Call) -> Option<String> {
+    call.command()?.split_whitespace().next().map(str::to_owned)
+}
