@@ -8,7 +8,7 @@ use std::io::{self, BufRead, BufReader, IsTerminal};
 use std::path::{Path, PathBuf};
 
 use sayso_protocol::{Invalid, Shown};
-use serde_json::json;
+use serde::Serialize;
 
 use self::documents::{Document, Documents, MAX_MIB};
 use crate::wire_type::{self, WireType};
@@ -113,6 +113,7 @@ impl Args {
     }
 }
 
+#[derive(Serialize)]
 struct Fault {
     pointer: String,
     message: String,
@@ -156,12 +157,19 @@ impl Fault {
 
 /// Pure ASCII, so that a pointer is exact for programs and harmless in a terminal.
 fn json_line(faults: &[Fault]) -> String {
-    let errors = faults
-        .iter()
-        .map(|it| json!({ "pointer": it.pointer, "message": it.message }));
-    let verdict = json!({ "valid": faults.is_empty(), "errors": Vec::from_iter(errors) });
+    #[derive(Serialize)]
+    struct Verdict<'a> {
+        valid: bool,
+        errors: &'a [Fault],
+    }
+
+    let verdict = Verdict {
+        valid: faults.is_empty(),
+        errors: faults,
+    };
+    let json = serde_json::to_string(&verdict).expect("a verdict always serializes");
     let mut line = String::new();
-    for unit in verdict.to_string().encode_utf16() {
+    for unit in json.encode_utf16() {
         match u8::try_from(unit) {
             Ok(byte @ b' '..=b'~') => line.push(byte.into()),
             _ => write!(line, "\\u{unit:04x}").expect("a String takes any write"),

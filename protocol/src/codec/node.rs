@@ -44,7 +44,7 @@ impl Node<'_> {
 
 pub(crate) fn from_json<T: Codec>(json: &[u8]) -> Result<T, Invalid> {
     // One check of the whole text is much faster than one for each string.
-    let text = str::from_utf8(json).map_err(|error| {
+    let text = simdutf8::compat::from_utf8(json).map_err(|error| {
         stopped(
             Invalid::new("JSON", "not UTF-8"),
             &json[..error.valid_up_to()],

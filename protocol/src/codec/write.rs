@@ -4,6 +4,7 @@ use serde::ser::{Serialize, SerializeMap, Serializer};
 
 use super::{Fixed, Measure, Scale, Tagged};
 use crate::Invalid;
+use crate::string::sum_bytes;
 
 pub(crate) trait Emit {
     fn emit(&self, sink: &mut impl Sink);
@@ -90,16 +91,16 @@ impl Sink for Tally {
 }
 
 pub(crate) fn string_size(text: &str, scale: Scale) -> usize {
-    let extra = |byte: u8| match byte {
-        b'"' | b'\\' | 0x08..=0x0a | 0x0c | 0x0d => 1,
-        0x00..=0x1f => 5,
-        _ => 0,
-    };
-    let escapes = match scale {
-        Scale::Exact => text.bytes().map(extra).sum(),
+    let is_escaped = |b| (b < 0x20) | (b == b'"') | (b == b'\\');
+    let is_hex_escaped = |b| (b < 0x20) & !matches!(b, 0x08..=0x0a | 0x0c | 0x0d);
+    let extra = match scale {
         Scale::Ceiling => 5 * text.len(),
+        Scale::Exact => match sum_bytes(text, |b| is_escaped(b).into()) {
+            0 => 0,
+            escapes => escapes + 4 * sum_bytes(text, |b| is_hex_escaped(b).into()),
+        },
     };
-    text.len() + escapes + 2
+    text.len() + extra + 2
 }
 
 pub(crate) fn within_size(

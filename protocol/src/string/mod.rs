@@ -12,11 +12,11 @@ use std::sync::Arc;
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
-pub(crate) use rules::{FORMAT, among, utf16_len};
+pub(crate) use rules::{FORMAT, among, sum_bytes, utf16_len};
 use rules::{Kind, Rules};
 
 use crate::Invalid;
-use crate::codec::{Codec, Defs, Measure, Node, Scale, string_size, unique};
+use crate::codec::{Codec, Defs, Measure, Node, Scale, unique};
 
 macro_rules! strings {
     ($($(#[$doc:meta])* $name:ident $(<$n:ident>)? = $kind:ident($max:expr) $(, $fit:ident)?;)*) => {$(
@@ -104,7 +104,7 @@ macro_rules! strings {
 
         impl $(<const $n: usize>)? Measure for $name $(<$n>)? {
             fn measure(&self, scale: Scale) -> usize {
-                string_size(&self.0, scale)
+                Self::RULES.size(&self.0, scale)
             }
         }
 

@@ -3,8 +3,10 @@
 use std::borrow::Cow;
 use std::ops::RangeInclusive;
 
+use memchr::memchr3_iter;
 use serde_json::{Value, json};
 
+use crate::codec::{Scale, string_size};
 use crate::{Digest, Invalid};
 
 /// JavaScript's white space, which has U+FEFF and lacks U+0085, unlike Rust's.
@@ -58,10 +60,31 @@ fn is_white_space(c: char) -> bool {
     among(WHITE_SPACE, c)
 }
 
+/// Adds up a weight, of 2 at most, over the bytes of a text.
+///
+/// Each block is added up in bytes, which compiles to vector instructions. A plain `sum` is several
+/// times slower, and would dominate the parsing of long text.
+#[inline]
+pub(crate) fn sum_bytes(text: &str, weight: impl Fn(u8) -> u8) -> usize {
+    const LANES: usize = 32;
+    let (rows, rest) = text.as_bytes().as_chunks::<LANES>();
+    let mut total = rest.iter().map(|&b| usize::from(weight(b))).sum();
+    for block in rows.chunks(usize::from(u8::MAX / 2)) {
+        let mut lanes = [0_u8; LANES];
+        for row in block {
+            lanes
+                .iter_mut()
+                .zip(row)
+                .for_each(|(lane, &b)| *lane += weight(b));
+        }
+        total += lanes.into_iter().map(usize::from).sum::<usize>();
+    }
+    total
+}
+
 pub(crate) fn utf16_len(text: &str) -> usize {
-    text.bytes()
-        .map(|b| usize::from(b & 0xc0 != 0x80) + usize::from(b >= 0xf0))
-        .sum()
+    // Every character has one byte that is no continuation; those of four bytes count twice.
+    sum_bytes(text, |b| u8::from(b as i8 >= -0x40) + u8::from(b >= 0xf0))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -133,7 +156,10 @@ impl Rules {
             // The controls from U+0080 on start with this byte.
             Kind::Line | Kind::ByteLine => !any(|b| (b < 0x20) | (b == 0x7f) | (b == 0xc2)),
             Kind::Para => !any(|b| (b < 0x20) & (b != b'\n') | (b == 0x7f) | (b == 0xc2)),
-            Kind::Path => !any(|b| !(0x20..0x7f).contains(&b)),
+            // No format character starts with a byte of these ranges, which cover most scripts.
+            Kind::Path => {
+                !any(|b| !matches!(b, 0x20..=0x7e | 0x80..=0xbf | 0xc3..=0xd7 | 0xe3..=0xee))
+            }
             _ => !self.limits_characters(),
         }
     }
@@ -185,6 +211,16 @@ impl Rules {
             }
             _ => Ok(()),
         }
+    }
+
+    /// The size of valid text as JSON.
+    #[inline]
+    pub(super) fn size(self, text: &str, scale: Scale) -> usize {
+        if scale == Scale::Exact && self.limits_characters() {
+            // Without other controls, only these three are escaped.
+            return text.len() + 2 + memchr3_iter(b'"', b'\\', b'\n', text.as_bytes()).count();
+        }
+        string_size(text, scale)
     }
 
     /// Valid text, changed as little as the rules allow.

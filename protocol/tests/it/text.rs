@@ -73,6 +73,26 @@ fn splitting_text_loses_nothing() {
 }
 
 #[test]
+fn a_path_refuses_every_control_and_format_character_and_no_other() {
+    let planes = ('\0'..'\u{20000}').chain('\u{e0000}'..'\u{e1000}');
+    let refused = planes.filter(|c| WorkspacePath::new(format!("/{c}/")).is_err());
+    // The sizes of the categories Cc and Cf, since Unicode 15.
+    assert_eq!(refused.count(), 65 + 170);
+}
+
+#[test]
+fn long_text_is_measured_exactly() {
+    holds(200, (strategy::text(), 1..2000_usize), |(text, times)| {
+        let text = Str::<50_000>::new(text.repeat(times)).unwrap();
+        assert_eq!(text.size(), serde_json::to_string(&text).unwrap().len());
+        assert_eq!(
+            Str::<9000>::new(&text).is_ok(),
+            text.encode_utf16().count() <= 9000
+        );
+    });
+}
+
+#[test]
 fn only_an_absolute_path_without_detours_is_canonical() {
     let is_canonical = |path| WorkspacePath::new(path).unwrap().is_canonical();
     assert_eq!(["/", "/a/.b/c..", "/a b"].map(is_canonical), [true; 3]);
