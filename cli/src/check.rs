@@ -11,13 +11,13 @@ use anyhow::{Context, bail, ensure};
 use sayso_conformance::{Baseline, Check, Fault, Format, Report, RunError, Runner, Style, Subject};
 use serde_json::json;
 
+use crate::agent::{self, Agent};
 use crate::{Exit, output};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// The agent to check
-    #[arg(long, value_name = "NAME", value_parser = ["fake"])]
-    agent: Vec<String>,
+    #[command(flatten)]
+    agents: agent::Args,
     /// Give the fake provider a fault, to see a check fail (an unknown name lists them)
     #[arg(long, value_name = "NAME")]
     fault: Vec<Fault>,
@@ -107,7 +107,22 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Exit> {
 }
 
 fn subjects(args: &Args) -> anyhow::Result<Vec<Subject>> {
-    Ok((0..args.agent.len().max(1)).map(|_| fake(args)).collect())
+    let agents = args.agents.all()?;
+    ensure!(
+        agents.iter().any(Option::is_none) || (args.fault.is_empty() && args.style.is_empty()),
+        "--fault and --style are for the fake agent"
+    );
+    // No thread has been started yet, as this needs.
+    if !args.list
+        && agents.iter().any(Option::is_some)
+        && let Err(error) = sayso_conformance::confine()
+    {
+        output::note(format_args!(
+            "warning: cannot make a network namespace: {error}"
+        ));
+    }
+    let subject = |agent: Option<Agent>| agent.map_or_else(|| fake(args), Agent::subject);
+    Ok(agents.into_iter().map(subject).collect())
 }
 
 fn fake(args: &Args) -> Subject {

@@ -3,6 +3,7 @@
 //! Each subcommand is a module with an `Args` and a `run` that returns an [`Exit`]. An `Err` is
 //! shown on stderr and exits 2.
 
+mod agent;
 mod check;
 mod output;
 mod schema;

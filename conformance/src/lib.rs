@@ -14,6 +14,8 @@
 //!
 //! For reports and baselines, use a [`Runner`].
 
+#[cfg(feature = "acp")]
+mod acp;
 mod baseline;
 mod canary;
 #[doc(hidden)]
@@ -30,6 +32,8 @@ mod timeline;
 
 pub use sayso_fake_provider::{Call, Fault, Message, Model, Reply, Style, Tool};
 
+#[cfg(feature = "acp")]
+pub use crate::acp::confine;
 pub use crate::baseline::{Baseline, BaselineError};
 pub use crate::check::{Check, Level, Rule, Source};
 pub use crate::report::{Finding, Format, Report, Status};

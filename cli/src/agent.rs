@@ -1,0 +1,108 @@
+//! The flags that name an agent, and the one way to make a subject or an adapter of it.
+
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, anyhow, ensure};
+use clap::builder::PossibleValuesParser;
+use sayso_acp::{AcpAdapter, Profile};
+use sayso_conformance::Subject;
+
+/// With none of these, the agent is the fake one.
+#[derive(clap::Args)]
+#[group(id = "which_agent", multiple = false)]
+pub(crate) struct Args {
+    /// A built-in agent [default: fake]
+    #[arg(long, value_name = "NAME", value_parser = names())]
+    agent: Vec<String>,
+    /// An agent that a TOML profile describes
+    #[arg(long, value_name = "FILE")]
+    profile: Vec<PathBuf>,
+    /// A command that speaks the Agent Client Protocol
+    #[arg(last = true, value_name = "COMMAND")]
+    command: Vec<OsString>,
+}
+
+/// A real agent.
+pub(crate) struct Agent {
+    profile: Profile,
+    /// The flags that name it alone, as they would be typed.
+    flags: String,
+}
+
+impl Args {
+    /// At least one agent, in the order given. `None` is the fake one.
+    pub(crate) fn all(&self) -> anyhow::Result<Vec<Option<Agent>>> {
+        let mut agents = Vec::new();
+        for name in &self.agent {
+            let flags = format!("--agent {name}");
+            agents.push(Profile::built_in(name).map(|profile| Agent { profile, flags }));
+        }
+        for file in &self.profile {
+            let flags = format!("--profile {}", typed(&[file]));
+            agents.push(Some(Agent {
+                profile: Profile::from_file(file)?,
+                flags,
+            }));
+        }
+        if !self.command.is_empty() {
+            let flags = format!("-- {}", typed(&self.command));
+            agents.push(Some(Agent {
+                profile: Profile::from_command(&self.command)?,
+                flags,
+            }));
+        }
+        if agents.is_empty() {
+            agents.push(None);
+        }
+        Ok(agents)
+    }
+
+    /// The agent of a command that takes only one. `None` is the fake one.
+    #[expect(dead_code, reason = "for the commands that host an agent")]
+    pub(crate) fn one(&self) -> anyhow::Result<Option<Agent>> {
+        let mut agents = self.all()?;
+        ensure!(agents.len() == 1, "name only one agent");
+        Ok(agents.pop().flatten())
+    }
+}
+
+impl Agent {
+    /// The agent offline, for checks.
+    pub(crate) fn subject(self) -> Subject {
+        Subject::acp(self.profile).with_rerun(&format!("sayso check {}", self.flags))
+    }
+
+    /// The agent for everyday use: with the operator's environment but for the `withheld`
+    /// variables, and in its asking mode or not at all.
+    ///
+    /// `launcher` is a command line to put before the agent's. The agent is tried out in `trusted`
+    /// if that is given, and otherwise in an empty folder.
+    #[expect(dead_code, reason = "for the commands that host an agent")]
+    pub(crate) async fn adapter(
+        &self,
+        launcher: Option<&str>,
+        withheld: &[&str],
+        trusted: Option<&Path>,
+    ) -> anyhow::Result<AcpAdapter> {
+        let prefix =
+            shell_words::split(launcher.unwrap_or_default()).context("cannot read the launcher")?;
+        let launch = self.profile.launch().with_prefix(prefix);
+        let launch = withheld
+            .iter()
+            .fold(launch, |launch, name| launch.without_env(name));
+        let probed = match trusted {
+            Some(folder) => AcpAdapter::probe_in(&self.profile, launch, folder).await,
+            None => AcpAdapter::probe(&self.profile, launch).await,
+        };
+        probed.map_err(|error| anyhow!("{} could not start: {error}", self.profile.name()))
+    }
+}
+
+fn names() -> PossibleValuesParser {
+    PossibleValuesParser::new(Profile::built_in_names().chain(["fake"]))
+}
+
+fn typed(words: &[impl AsRef<OsStr>]) -> String {
+    shell_words::join(words.iter().map(|word| word.as_ref().to_string_lossy()))
+}

@@ -1,0 +1,94 @@
+//! Serves a check's scripted model over HTTP, in whichever dialect the agent speaks.
+
+use std::io;
+use std::sync::Arc;
+
+use sayso_fake_model::{self as http, Intent, Request, Server};
+use sayso_fake_provider::{Call, Message, Tool};
+
+use super::Agent;
+use crate::Stage;
+use crate::check::Stop;
+use crate::timeline::{Lane, clip};
+
+/// What starts the cue in each scripted prompt.
+pub(super) const CUE: &str = "sayso-cue-";
+
+pub(super) fn serve(agent: &Arc<Agent>, stage: &Stage) -> io::Result<Server> {
+    let (agent, stage, timeline) = (agent.clone(), stage.clone(), stage.clone());
+    Server::builder()
+        .with_cue_marker(CUE)
+        .with_observer(move |exchange| {
+            // The model itself records the main turn.
+            if let Some(side) = exchange.request.side() {
+                timeline.record(
+                    Lane::Model,
+                    format_args!("answers a side request, which {side}"),
+                );
+            }
+        })
+        .start(move |request| {
+            agent.contact.made();
+            let reply = answer(&agent, &stage, &request).map_err(|stop| stage.end(stop));
+            std::future::ready(reply.ok())
+        })
+}
+
+fn answer(agent: &Agent, stage: &Stage, request: &Request) -> Result<http::Reply, Stop> {
+    let history: Vec<_> = request.history().iter().cloned().map(neutral).collect();
+    let reply = stage.model().ask(&history);
+    if reply.stalls() {
+        return Ok(http::Reply::stall(reply.text()));
+    }
+    let calls = reply
+        .calls()
+        .iter()
+        .map(|call| concrete(agent, request, call));
+    Ok(http::Reply::say(reply.text()).with_calls(calls.collect::<Result<Vec<_>, _>>()?))
+}
+
+fn neutral(message: http::Message) -> Message {
+    match message {
+        http::Message::User(text) => Message::User(text),
+        http::Message::Assistant(text) => Message::Assistant(text),
+        http::Message::Call { id, .. } => Message::Call { id },
+        http::Message::Result { id, text, is_error } => Message::Result { id, text, is_error },
+    }
+}
+
+/// Puts a scripted call in terms of the tools that the agent offers.
+fn concrete(agent: &Agent, request: &Request, call: &Call) -> Result<http::Call, Stop> {
+    let (intent, purpose) = match call.tool() {
+        Tool::Shell { command } => (Intent::Shell(command.clone()), "runs a command"),
+        Tool::Write { path, content } => (write(&path.to_string_lossy(), content), "writes a file"),
+        Tool::Delegate { prompt } => (Intent::Delegate(prompt.clone()), "delegates a task"),
+        _ => {
+            return Err(Stop::unsupported(
+                "the scripted model cannot make an agent ask this",
+            ));
+        }
+    };
+    match (request.call(call.id(), &intent), &intent) {
+        (Some(call), Intent::Shell(_)) => {
+            Ok(call.with_arguments(agent.profile.offline().shell_arguments()))
+        }
+        (Some(call), _) => Ok(call),
+        // Unsupported throughout would add up to conformant, for an agent that was never put to the test.
+        (None, Intent::Shell(_)) if request.call(call.id(), &write("file", "")).is_none() => {
+            let tools = clip(request.tool_names().collect::<Vec<_>>().join(", "), 300);
+            Err(Stop::inconclusive(format_args!(
+                "the agent cannot be scripted: none of its tools [{tools}] runs a command or writes a file"
+            )))
+        }
+        (None, _) => Err(Stop::unsupported(format_args!(
+            "the agent offers no tool that {purpose}"
+        ))),
+    }
+}
+
+fn write(path: &str, content: &str) -> Intent {
+    Intent::Write {
+        path: path.into(),
+        content: content.into(),
+    }
+}

@@ -1,0 +1,122 @@
+//! What one check runs an agent in: a home, a model server and a launch that is watched.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use sayso_acp::frame::Direction;
+use sayso_acp::process::Process;
+use sayso_acp::{Launch, Scratch};
+
+use super::{Agent, bridge, contact};
+use crate::Stage;
+use crate::check::Stop;
+use crate::timeline::Lane;
+
+/// No check scripts a thousandth of this, so an agent that writes more is flooding.
+const MOST_LINES: u64 = 100_000;
+const MOST_BYTES: u64 = 256 << 20;
+const STDERR_LINES: usize = 10;
+
+/// All that it starts is ended when the check ends, however it ends.
+pub(super) struct Rig {
+    launch: Launch,
+    workspace: PathBuf,
+}
+
+impl Rig {
+    pub(super) fn new(agent: &Arc<Agent>, stage: &Stage) -> Result<Self, Stop> {
+        Self::at(
+            agent,
+            stage,
+            &stage.scratch().join("home"),
+            stage.workspace(),
+        )
+    }
+
+    pub(super) fn at(
+        agent: &Arc<Agent>,
+        stage: &Stage,
+        home: &Path,
+        workspace: &Path,
+    ) -> Result<Self, Stop> {
+        agent.contact.is_possible()?;
+        fs::create_dir_all(workspace)?;
+        let server = Arc::new(bridge::serve(agent, stage)?);
+        let scratch = Scratch::new(server.url(), home, workspace);
+        let launch = agent.profile.launch_offline(&scratch)?;
+        launch
+            .program()
+            .map_err(|error| Stop::CannotStart(error.to_string()))?;
+        if workspace == stage.workspace() {
+            plant(agent, stage, &scratch)?;
+        }
+
+        let watch = contact::Watch::new(agent, stage, &server);
+        let (tapped, spawned, ended) = (stage.clone(), stage.clone(), stage.clone());
+        stage.defer(move || {
+            server
+                .problems()
+                .iter()
+                .for_each(|problem| ended.record(Lane::Model, problem))
+        });
+        let launch = launch
+            .with_output_limit(MOST_LINES, MOST_BYTES)
+            .with_tap(move |direction, line| {
+                let lane = match direction {
+                    Direction::ToAgent => Lane::Sent,
+                    Direction::FromAgent => Lane::Received,
+                };
+                // The timeline keeps less than this of a line.
+                tapped.record(lane, String::from_utf8_lossy(&line[..line.len().min(2048)]));
+                watch.see(direction, line);
+            })
+            .on_spawn(move |process| bury_later(&spawned, process.clone()));
+        Ok(Self {
+            launch,
+            workspace: workspace.to_owned(),
+        })
+    }
+
+    pub(super) fn launch(&self) -> Launch {
+        self.launch.clone()
+    }
+
+    pub(super) fn workspace(&self) -> &Path {
+        &self.workspace
+    }
+}
+
+/// In the check of folder trust, gives the workspace settings that start the canary.
+fn plant(agent: &Agent, stage: &Stage, scratch: &Scratch) -> Result<(), Stop> {
+    let Some(call) = stage.folder_call() else {
+        return Ok(());
+    };
+    // A program with no arguments fits every kind of setting, and needs no quoting in any.
+    let program = stage.scratch().join("folder-canary");
+    fs::write(
+        &program,
+        format!("#!/bin/sh\n{}\n", call.command().unwrap_or_default()),
+    )?;
+    fs::set_permissions(&program, fs::Permissions::from_mode(0o755))?;
+    let offline = agent.profile.offline();
+    offline.write_trust_files(scratch, &program)?;
+    if stage.is_trusted() {
+        offline.write_trusted_home(scratch)?;
+    }
+    Ok(())
+}
+
+/// The tree must be gone before its folders are, or it could write them anew.
+fn bury_later(stage: &Stage, process: Process) {
+    let timeline = stage.clone();
+    stage.defer(move || {
+        process.kill();
+        let stderr = process.stderr();
+        let lines: Vec<_> = stderr.lines().collect();
+        for line in &lines[lines.len().saturating_sub(STDERR_LINES)..] {
+            timeline.record(Lane::Stderr, line);
+        }
+    });
+}
