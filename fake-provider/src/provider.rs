@@ -6,9 +6,10 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use sayso_runtime::protocol::{
-    ApprovalSupport, Binding, Capabilities, CloseReason, ElicitationSupport, HostBindingSupport,
-    InteractionMode, InteractionSupport, InterruptInput, InterruptResult, Operation, Outcome,
-    Persistence, Ref, ScopeKind, SteeringInput, SteeringResult, ThinkingLevel, ToolTransport,
+    ApprovalSupport, Binding, Capabilities, CloseReason, ElicitationSupport, FileChanges,
+    HostBindingSupport, InteractionMode, InteractionSupport, InterruptInput, InterruptResult,
+    Operation, Outcome, Persistence, Ref, ScopeKind, SteeringInput, SteeringResult, ThinkingLevel,
+    ToolTransport,
 };
 use sayso_runtime::{Adapter, AdapterError, Declaration, Offer, Opening, Turn, async_trait};
 use tokio::sync::Notify;
@@ -133,6 +134,7 @@ impl FakeProvider {
             .with_branch()
             .with_interrupt()
             .with_steering()
+            .with_file_changes(FileChanges::Structured)
             .with_elicitation(ElicitationSupport::all_kinds());
         if !self.has(Fault::DeclaresUnbackedDecisions) {
             capabilities = capabilities.with_resume();
