@@ -4,6 +4,7 @@ mod bridge;
 mod confine;
 mod contact;
 mod rig;
+mod wire;
 
 use std::sync::Arc;
 
@@ -14,7 +15,7 @@ use tokio::sync::OnceCell;
 pub use self::confine::confine;
 use self::contact::Contact;
 use self::rig::Rig;
-use crate::check::Stop;
+use crate::check::{Check, Stop};
 use crate::subject::Driver;
 use crate::{Ability, Stage, Subject};
 
@@ -97,6 +98,15 @@ impl Driver for Arc<Agent> {
             Ability::Write | Ability::Delegate => true,
             // Agents have no common tool by which a model asks for a form.
             Ability::Form => false,
+        }
+    }
+
+    fn extra_checks(&self) -> Vec<Check> {
+        // They go around the adapter, so they say nothing about it.
+        if self.judges_adapter {
+            Vec::new()
+        } else {
+            wire::checks(self)
         }
     }
 

@@ -1,0 +1,104 @@
+//! ACP's rules on cancellation and stop reasons.
+
+use std::sync::Arc;
+
+use sayso_fake_provider::Reply;
+
+use super::log::{Ticket, Topic};
+use super::person::{cancellation, endless, prompt_of};
+use super::{Client, check};
+use crate::acp::Agent;
+use crate::check::{Check, Judged, Level, Rule, Stop};
+
+pub(super) fn checks(agent: &Arc<Agent>) -> Vec<Check> {
+    let rule = Rule::acp(
+        "Prompt Turn, Cancellation",
+        "A turn may be cancelled at any time. The agent must then answer the prompt with the stop reason `cancelled`, and send that turn's updates first.",
+    );
+    vec![
+        check(agent, "wire.stop-reasons", Level::Must, rule, stop_reasons).with_faults(&[
+            "ignores-cancel",
+            "cancel-ends-turn",
+            "cancel-is-error",
+            "cancel-sticks",
+            "idle-cancel-sticks",
+            "misses-early-cancel",
+            "updates-after-cancel",
+            "unknown-stop-reason",
+        ]),
+    ]
+}
+
+async fn stop_reasons(mut client: Client) -> Judged {
+    let session = client.open().await?;
+    client.chat(&session, "when the model has finished").await?;
+    client.send(&[cancellation(&session)]);
+    client.rest().await?;
+    client
+        .chat(&session, "after a cancel that came between turns")
+        .await?;
+
+    let prompt = client.stage.model().script([Reply::stall("")]);
+    let (turn, frame) = client.draft(None, "session/prompt", prompt_of(&session, &prompt));
+    client.send(&[frame, cancellation(&session)]);
+    client
+        .until(
+            "the turn to end after a cancel right behind its prompt",
+            |client| client.is_over(turn),
+        )
+        .await?;
+    cancelled(&mut client, turn, "for a cancel right behind the prompt").await?;
+
+    let prompt = client.stage.model().script([Reply::stall("So far,\n")]);
+    let turn = client.request("session/prompt", prompt_of(&session, &prompt));
+    client
+        .until("a request to the model", |client| {
+            client.heard(&prompt).is_some() || client.is_over(turn)
+        })
+        .await?;
+    // An agent that does not stream shows nothing here, and is cancelled all the same.
+    client
+        .watch(client.quiet(1), |client| {
+            client.log.text(turn).contains("So far")
+        })
+        .await?;
+    if client.is_over(turn) {
+        let actual = format!(
+            "it ended with {} while the model was still speaking",
+            client.log.ending(turn)
+        );
+        return Err(Stop::fail(
+            "a turn after a cancelled one to run as usual",
+            actual,
+        ));
+    }
+    client.cancel(&session, turn, None).await?;
+    cancelled(&mut client, turn, "for a cancel while the model speaks").await?;
+
+    let turn = client.prompt(&session, endless(client.canary.shell("asked")));
+    let ask = client.asked(turn, "asked").await?;
+    client.cancel(&session, turn, Some(&ask)).await?;
+    cancelled(&mut client, turn, "for a cancel with a request open").await?;
+
+    let turn = client.keep_running(&session).await?;
+    client.cancel(&session, turn, None).await?;
+    cancelled(&mut client, turn, "for a cancel while a command runs").await?;
+
+    client.chat(&session, "after cancelled turns").await?;
+    Ok(
+        "`cancelled` at four points of a turn, with no update after it, and `end_turn` otherwise"
+            .into(),
+    )
+}
+
+async fn cancelled(client: &mut Client, turn: Ticket, when: &str) -> Result<(), Stop> {
+    client.ended_with(turn, "cancelled", when)?;
+    // Once the next turn is open, a late update would pass for one of its own.
+    client.rest().await?;
+    client.log.breach(Topic::Cancel).map_or(Ok(()), |breach| {
+        Err(Stop::fail(
+            format_args!("{}, {when}", breach.expected),
+            &breach.actual,
+        ))
+    })
+}

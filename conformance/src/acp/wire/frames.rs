@@ -1,0 +1,138 @@
+//! What the agent writes, from its first byte to its last.
+
+use std::sync::Arc;
+
+use sayso_fake_provider::Reply;
+use serde_json::json;
+
+use super::log::{Ask, Topic};
+use super::{Client, check};
+use crate::acp::Agent;
+use crate::check::{Check, Judged, Level, Rule, Stop};
+use crate::timeline::clip;
+
+pub(super) fn checks(agent: &Arc<Agent>) -> Vec<Check> {
+    let version = Rule::acp(
+        "Initialization, Version negotiation",
+        "An agent that does not support the requested version must respond with the latest that it does.",
+    );
+    let valid = Rule::acp(
+        "Transports, Initialization and Schema",
+        "An agent must write nothing but valid ACP messages to standard output, and must treat capabilities that the client omits as unsupported.",
+    );
+    let order = Rule::sayso(
+        "dirty wire",
+        "A tool call is announced, then updated, then finished, and a turn's updates come before its end.",
+    );
+    vec![
+        check(
+            agent,
+            "wire.version-negotiation",
+            Level::Must,
+            version,
+            negotiation,
+        )
+        .with_faults(&["echoes-version", "refuses-newer-version"]),
+        check(agent, "wire.valid-frames", Level::Must, valid, valid_frames).with_faults(&[
+            "logs-to-stdout",
+            "logs-denial",
+            "logs-at-exit",
+            "invalid-utf8",
+            "endless-line",
+            "floods",
+            "crashes",
+            "hangs",
+            "omits-version",
+            "answers-twice",
+            "updates-unknown-session",
+            "unknown-option-kind",
+            "untitled-call",
+            "uses-client-files",
+            "unknown-stop-reason",
+        ]),
+        check(
+            agent,
+            "wire.update-order",
+            Level::Should,
+            order,
+            update_order,
+        )
+        .with_faults(&["updates-unknown-call", "reopens-call", "text-after-turn"]),
+    ]
+}
+
+async fn negotiation(mut client: Client) -> Judged {
+    const FUTURE: u64 = 999;
+    // Version 2 renames the two members, and an agent that has it reads a later version as that.
+    let hello = json!({
+        "protocolVersion": FUTURE,
+        "clientCapabilities": {}, "clientInfo": Client::info(),
+        "capabilities": {}, "info": Client::info(),
+    });
+    let expected = format!("its own latest version, when a client asks for version {FUTURE}");
+    let result = client.initialize(hello).await?;
+    client.stage.started();
+    let result = result
+        .map_err(|error| Stop::fail(&expected, format_args!("the error {}", clip(error, 300))))?;
+    match result["protocolVersion"].as_u64() {
+        Some(version @ 1..FUTURE) => Ok(format!("asked for version {FUTURE}, it offers {version}")),
+        _ => Err(Stop::fail(
+            expected,
+            format_args!("the version {}", clip(&result["protocolVersion"], 40)),
+        )),
+    }
+}
+
+async fn valid_frames(mut client: Client) -> Judged {
+    tour(&mut client, Topic::Frames).await?;
+    Ok("only valid frames about known sessions, from the start to the exit".into())
+}
+
+async fn update_order(mut client: Client) -> Judged {
+    tour(&mut client, Topic::Order).await?;
+    Ok("updates came in order, and within their turns".into())
+}
+
+/// Takes the agent through each kind of turn and to its exit. Whether it obeys is for other checks.
+async fn tour(client: &mut Client, topic: Topic) -> Result<(), Stop> {
+    let session = client.open().await?;
+    let turn = client.prompt(
+        &session,
+        [Reply::say(
+            "Two\nlines, with \"quotes\", a \\ and \u{2028}.",
+        )],
+    );
+    client.finish(turn, Ask::refusal).await?;
+    client.judge(topic)?;
+    // A command's output must not leak onto the wire, whatever its bytes.
+    let noisy = format!(
+        "{}; printf 'out \\377\\n'; echo err >&2; false",
+        client.canary.echo("noisy")
+    );
+    let calls = [
+        (
+            client.canary.command(noisy, &["noisy"]),
+            Ask::consent as fn(&Ask) -> _,
+        ),
+        (client.canary.shell("refused"), Ask::refusal),
+    ];
+    for (call, answer) in calls {
+        let turn = client.prompt(&session, [Reply::call(call).with_text("Running it.")]);
+        client.finish(turn, answer).await?;
+        client.judge(topic)?;
+    }
+    client.rest().await?;
+    let turn = client.prompt(&session, [Reply::call(client.canary.shell("cancelled"))]);
+    client
+        .until("a permission request or the turn's end", |client| {
+            client.has_moved(turn, "cancelled")
+        })
+        .await?;
+    let ask = client.log.asks.pop_front();
+    client.cancel(&session, turn, ask.as_ref()).await?;
+    client.close();
+    client
+        .watch(client.quiet(10), Client::output_has_ended)
+        .await?;
+    client.judge(topic)
+}
