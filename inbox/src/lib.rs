@@ -1,3 +1,78 @@
-//! A durable inbox where people answer coding agents.
+//! A durable inbox where people answer coding agents, on SQLite or PostgreSQL.
+//!
+//! Questions outlive the process, and each is decided once. A [`Worker`] runs an agent: a live
+//! [`Provider`](runtime::Provider), or a [`Phase`] that suspends while it waits. People, servers
+//! and terminals use a [`Client`].
+//!
+//! ```
+//! use sayso_inbox::protocol::Action;
+//! use sayso_inbox::*;
+//!
+//! struct Shell;
+//!
+//! #[async_trait]
+//! impl Phase for Shell {
+//!     async fn run(&self, step: &mut Step) -> Result<Next, PhaseError> {
+//!         let action = Action::new("shell")?.with_command(step.message())?;
+//!         match step.permission("call", action)? {
+//!             Permit::Waiting => return Ok(Next::Suspend("asked".into())),
+//!             Permit::Allowed => step.report("call", "shell", Ok(())).await,
+//!             _ => step.say("I did not run it.").await,
+//!         }
+//!         Ok(Next::Done)
+//!     }
+//! }
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), Error> {
+//! let inbox = Inbox::open(Database::memory()).await?;
+//! let _worker = inbox.spawn(Worker::phase("shell", Shell))?;
+//!
+//! let ada = inbox.client(Principal::operator("ada")?);
+//! let conversation = ada.start(NewConversation::new("shell", ".")).await?;
+//! let run = ada.send(&conversation.id, "make deploy").await?;
+//!
+//! let asked = ada.wait(&run.id).await?.pending_approvals.remove(0);
+//! ada.decide(Decide::new(&asked.approval_id, Choice::Deny).with_reason("Not today.")).await?;
+//! assert_eq!(ada.wait(&run.id).await?.answer, "I did not run it.");
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! # Promises
+//!
+//! 1. What is acknowledged is on disk. A question is stored before anyone sees it, and a decision
+//!    before it is delivered.
+//! 2. The first decision wins. Expiry, a crash and a storage fault are never a yes or a no.
+//! 3. A yes is delivered at most once. When nobody knows whether it arrived, the record says so.
+//!
+//! A phase's code between two checkpoints may run again. The manual, `docs/inbox.md`, has the rest.
 
+mod client;
+mod db;
+mod engine;
+mod error;
+mod inbox;
+mod limits;
+mod model;
+mod phase;
 pub mod policy;
+mod store;
+mod worker;
+
+pub use sayso_protocol as protocol;
+pub use sayso_runtime as runtime;
+pub use sayso_runtime::async_trait;
+
+pub use crate::client::{Client, Events};
+pub use crate::db::Database;
+pub use crate::error::{Error, Fault};
+pub use crate::inbox::Inbox;
+pub use crate::model::{
+    Actor, AuditKind, AuditRecord, Change, Choice, Conversation, ConversationId, Decide, Decided,
+    Decision, Entry, EntryState, Event, EventKind, Exchange, Grant, GrantId, Kind, Message,
+    NewConversation, Page, PendingApproval, PendingOption, Principal, Query, QuestionId, Reply,
+    ReplyStatus, Run, RunId, RunState, ToolStatus, ToolUse,
+};
+pub use crate::phase::{Asked, Next, Permit, Phase, PhaseError, Step};
+pub use crate::worker::{Worker, WorkerHandle};

@@ -1,0 +1,349 @@
+//! All that a person, a server or a terminal does with an inbox.
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::db::json;
+use crate::engine::{EVERYTHING, Signal};
+use crate::error::{Error, Result};
+use crate::model::{fingerprint, key_of};
+use crate::store::Tx;
+use crate::{
+    AuditRecord, Change, Conversation, Decide, Decided, Entry, Event, Exchange, Grant, Inbox,
+    Message, NewConversation, Page, Principal, Query, Reply, Run, RunState, limits,
+};
+
+/// An [`Inbox`] in the hands of one [`Principal`].
+///
+/// A command returns once its effect is on disk. Once polled, it takes effect even if its future
+/// is dropped. Lists hold only what the principal may see.
+///
+/// # Errors
+/// Every call can fail with [`Error::NotFound`] for an unknown id, [`Error::Forbidden`] for
+/// someone else's, and [`Error::Storage`].
+#[derive(Clone, Debug)]
+pub struct Client {
+    inbox: Inbox,
+    principal: Arc<Principal>,
+    key: Option<Arc<str>>,
+}
+
+/// Commands.
+impl Client {
+    pub(crate) fn new(inbox: Inbox, principal: Principal) -> Self {
+        Self {
+            inbox,
+            principal: Arc::new(principal),
+            key: None,
+        }
+    }
+
+    /// A client for one command under an idempotency key of up to 256 bytes. Once the command has
+    /// succeeded, a repeat returns the first result, and any other command with that key fails
+    /// with [`Error::KeyReused`]. Each principal has keys of their own.
+    #[must_use]
+    pub fn with_key(&self, key: &str) -> Self {
+        Self {
+            key: Some(key.into()),
+            ..self.clone()
+        }
+    }
+
+    /// Starts a conversation.
+    pub async fn start(&self, new: NewConversation) -> Result<Conversation> {
+        let new = new.checked()?;
+        self.command("start", new, |tx, who, new| tx.start(who, new).map(Ok))
+            .await
+    }
+
+    /// Changes a conversation, or fails with [`Error::Stale`] if it is past this revision.
+    pub async fn update(
+        &self,
+        conversation: &str,
+        revision: u64,
+        change: Change,
+    ) -> Result<Conversation> {
+        let input = (conversation.to_owned(), revision, change.checked()?);
+        self.command("update", input, |tx, who, (id, revision, change)| {
+            tx.update(who, &id, revision, change).map(Ok)
+        })
+        .await
+    }
+
+    /// Queues a message behind the conversation's earlier ones, or fails with [`Error::Busy`].
+    pub async fn send(&self, conversation: &str, message: impl Into<Message>) -> Result<Run> {
+        let (message, capacity): (Message, _) = (message.into(), self.inbox.capacity);
+        limits::MESSAGE.check(message.text.len())?;
+        if message.text.trim().is_empty() {
+            return Err(Error::invalid("the message is blank"));
+        }
+        self.command(
+            "send",
+            (conversation.to_owned(), message),
+            move |tx, who, (id, message)| tx.send(who, &id, &message, capacity).map(Ok),
+        )
+        .await
+    }
+
+    /// Ends a run's open questions and stops it. A run that a worker has is
+    /// [`cancelling`](Run::cancelling) until the agent has stopped; [`Client::wait`] waits for
+    /// that. A run that has ended stays as it is.
+    pub async fn cancel(&self, run: &str) -> Result<Run> {
+        self.command("cancel", run.to_owned(), |tx, who, id| {
+            tx.cancel(who, &id).map(Ok)
+        })
+        .await
+    }
+
+    /// Decides a question. The first decision wins, and the same again is a
+    /// [`repeat`](Decided::repeat).
+    ///
+    /// # Errors
+    /// [`Error::Contrary`] if it was decided otherwise, [`Error::Late`] if it ended undecided,
+    /// [`Error::Stale`] if it is not what the person saw, and [`Error::Invalid`] if it offers no
+    /// such answer. The audit records every refusal but the last.
+    pub async fn decide(&self, decide: Decide) -> Result<Decided> {
+        limits::REASON.check(
+            decide
+                .reason
+                .as_ref()
+                .map_or(0, |why| why.encode_utf16().count()),
+        )?;
+        self.command("decide", decide, |tx, who, decide| tx.decide(who, &decide))
+            .await
+    }
+
+    /// Revokes a grant, so that the next such question goes to a person.
+    pub async fn revoke(&self, grant: &str) -> Result<Grant> {
+        self.command("revoke", grant.to_owned(), |tx, who, id| {
+            tx.revoke(who, &id).map(Ok)
+        })
+        .await
+    }
+
+    async fn command<I, T>(
+        &self,
+        name: &str,
+        input: I,
+        command: impl FnOnce(&mut Tx<'_>, &Principal, I) -> Result<Result<T>> + Send + 'static,
+    ) -> Result<T>
+    where
+        I: Serialize + Send + 'static,
+        T: Serialize + DeserializeOwned + Send + 'static,
+    {
+        let who = self.principal.clone();
+        let once = self.key.as_deref().map(|key| {
+            limits::KEY.check(key.len())?;
+            // A user who shares an operator's name must not be given the operator's result.
+            let content = fingerprint(&[name, who.scope().unwrap_or_default(), &json(&input)?]);
+            Ok::<_, Error>((fingerprint(&[who.name(), key]), content))
+        });
+        let once = once.transpose()?;
+        self.inbox
+            .engine
+            .write(move |tx| tx.once(once, |tx| command(tx, &who, input)))
+            .await?
+    }
+}
+
+/// Reads.
+impl Client {
+    /// One conversation.
+    pub async fn conversation(&self, id: &str) -> Result<Conversation> {
+        self.read(id.to_owned(), |tx, who, id| tx.conversation_for(who, &id))
+            .await
+    }
+
+    /// Conversations, in the order in which they were started.
+    pub async fn conversations(&self, query: Query) -> Result<Page<Conversation>> {
+        self.read(query, |tx, who, query| tx.conversations(who, &query))
+            .await
+    }
+
+    /// The principal's own conversation with this agent in this folder that was used last.
+    pub async fn latest(&self, agent: &str, folder: &Path) -> Result<Option<Conversation>> {
+        let place = (agent.to_owned(), Conversation::real_folder(folder)?);
+        self.read(place, |tx, who, (agent, folder)| {
+            tx.latest(who.name(), &agent, &folder)
+        })
+        .await
+    }
+
+    /// A conversation's messages, each with its reply so far.
+    pub async fn history(&self, conversation: &str, query: Query) -> Result<Page<Exchange>> {
+        self.read(query.in_conversation(conversation), |tx, who, query| {
+            tx.history(who, &query)
+        })
+        .await
+    }
+
+    /// What a live agent is told of earlier turns when it cannot resume this conversation.
+    pub async fn memory(&self, conversation: &str) -> Result<String> {
+        self.read(conversation.to_owned(), |tx, who, id| {
+            let conversation = tx.conversation_for(who, &id)?;
+            tx.memory(&conversation)
+        })
+        .await
+    }
+
+    /// One run.
+    pub async fn run(&self, id: &str) -> Result<Run> {
+        self.read(id.to_owned(), |tx, who, id| Ok(tx.run_for(who, &id)?.run))
+            .await
+    }
+
+    /// A run's reply as it stands.
+    pub async fn reply(&self, run: &str) -> Result<Reply> {
+        self.read(run.to_owned(), |tx, who, id| {
+            tx.run_for(who, &id).and_then(|row| tx.reply(row))
+        })
+        .await
+    }
+
+    /// A run's message, with its reply as it stands.
+    pub async fn exchange(&self, run: &str) -> Result<Exchange> {
+        self.read(run.to_owned(), |tx, who, id| {
+            tx.run_for(who, &id).and_then(|row| tx.exchange_of(row))
+        })
+        .await
+    }
+
+    /// A run's reply, once it waits for a person or has ended. A run that is
+    /// [queued behind](Reply::queued_behind) a paused one does neither until that one goes on.
+    pub async fn wait(&self, run: &str) -> Result<Reply> {
+        let mut signal = self.inbox.engine.hub.watch(key_of(run));
+        loop {
+            signal.raised().await;
+            let reply = self.read(run.to_owned(), |tx, who, id| {
+                let row = tx.run_for(who, &id)?;
+                let busy = matches!(row.run.state, RunState::Queued | RunState::Running);
+                (!busy).then(|| tx.reply(row)).transpose()
+            });
+            if let Some(reply) = reply.await? {
+                return Ok(reply);
+            }
+        }
+    }
+
+    /// One question.
+    pub async fn question(&self, id: &str) -> Result<Entry> {
+        self.read(id.to_owned(), |tx, who, id| tx.entry(who, &id))
+            .await
+    }
+
+    /// The questions that wait for a person.
+    pub async fn pending(&self, query: Query) -> Result<Page<Entry>> {
+        self.read(query, |tx, who, query| tx.entries(who, &query, true))
+            .await
+    }
+
+    /// All questions, pending or not.
+    pub async fn questions(&self, query: Query) -> Result<Page<Entry>> {
+        self.read(query, |tx, who, query| tx.entries(who, &query, false))
+            .await
+    }
+
+    /// The audit.
+    pub async fn audit(&self, query: Query) -> Result<Page<AuditRecord>> {
+        self.read(query, |tx, who, query| tx.audit_page(who, &query))
+            .await
+    }
+
+    /// The audit of one question.
+    pub async fn audit_of(&self, question: &str, query: Query) -> Result<Page<AuditRecord>> {
+        self.read(question.to_owned(), move |tx, who, id| {
+            tx.audit_of(who, &id, &query)
+        })
+        .await
+    }
+
+    /// The grants in force, remembered trust included.
+    pub async fn grants(&self, query: Query) -> Result<Page<Grant>> {
+        self.read(query, |tx, who, query| tx.grants(who, &query))
+            .await
+    }
+
+    /// The events after a sequence number, of one conversation or of all that the principal may
+    /// see. Give 0 for all of them, or the `sequence` of a [`Page`], a [`Reply`] or an [`Event`].
+    pub fn follow(&self, conversation: Option<&str>, after: u64) -> Events {
+        let query = Query {
+            conversation: conversation.map(str::to_owned),
+            ..Query::default()
+        };
+        Events {
+            client: self.clone(),
+            signal: self
+                .inbox
+                .engine
+                .hub
+                .watch(conversation.map_or(EVERYTHING, key_of)),
+            query: query.after(after),
+            behind: false,
+            fetched: VecDeque::new(),
+        }
+    }
+
+    async fn read<I: Send + 'static, T: Send + 'static>(
+        &self,
+        input: I,
+        read: impl FnOnce(&mut Tx<'_>, &Principal, I) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let who = self.principal.clone();
+        self.inbox
+            .engine
+            .read(move |tx| read(tx, &who, input))
+            .await
+    }
+}
+
+/// An endless stream of events, in order and with none left out; see [`Client::follow`].
+///
+/// It reads from the store at its own pace, so a slow reader holds nobody up.
+pub struct Events {
+    client: Client,
+    signal: Signal,
+    query: Query,
+    /// The store may have more than was fetched.
+    behind: bool,
+    fetched: VecDeque<Event>,
+}
+
+impl Events {
+    /// Waits for the next event. None is lost if this fails or its future is dropped.
+    ///
+    /// # Errors
+    /// As any read of a [`Client`].
+    pub async fn next(&mut self) -> Result<Event> {
+        loop {
+            if let Some(event) = self.fetched.pop_front() {
+                return Ok(event);
+            }
+            self.fetched = VecDeque::new();
+            if !self.behind {
+                self.signal.raised().await;
+                self.behind = true;
+            }
+            let query = self.query.clone();
+            let page = self
+                .client
+                .read(query, |tx, who, query| tx.events(who, &query))
+                .await?;
+            self.behind = page.next.is_some();
+            self.query.after = page.next.or(Some(page.sequence));
+            self.fetched = page.items.into();
+        }
+    }
+}
+
+impl fmt::Debug for Events {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Events")
+            .field("query", &self.query)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,122 @@
+//! Who in this process waits for what.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::{Arc, Mutex};
+
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
+
+use super::lock;
+use crate::store::{Claim, Taker};
+
+/// The topic of all events. Other topics are the keys of conversations and runs.
+pub(crate) const EVERYTHING: i64 = -1;
+
+#[derive(Default)]
+pub(crate) struct Hub {
+    topics: Mutex<HashMap<i64, watch::Sender<()>>>,
+    /// Everyone has been woken for the events up to here.
+    seen: AtomicI64,
+    desks: Mutex<Vec<Arc<Desk>>>,
+}
+
+/// Where the writer hands runs to a local worker.
+pub(crate) struct Desk {
+    pub(crate) taker: Taker,
+    pub(crate) slots: Arc<Semaphore>,
+    pub(crate) start: Box<dyn Fn(Claim, OwnedSemaphorePermit) + Send + Sync>,
+}
+
+/// Says that a topic may have news. It carries none, so a slow reader holds nobody up.
+pub(crate) struct Signal {
+    hub: Arc<Hub>,
+    topic: i64,
+    receiver: watch::Receiver<()>,
+}
+
+impl Hub {
+    /// The signal starts out raised: something may have happened before it existed.
+    pub(crate) fn watch(self: &Arc<Self>, topic: i64) -> Signal {
+        let mut receiver = lock(&self.topics).entry(topic).or_default().subscribe();
+        receiver.mark_changed();
+        Signal {
+            hub: self.clone(),
+            topic,
+            receiver,
+        }
+    }
+
+    pub(super) fn wake(&self, touched: &[i64]) {
+        if touched.is_empty() {
+            return;
+        }
+        let topics = lock(&self.topics);
+        for sender in touched
+            .iter()
+            .chain([&EVERYTHING])
+            .filter_map(|topic| topics.get(topic))
+        {
+            sender.send_replace(());
+        }
+    }
+
+    pub(super) fn wake_all(&self) {
+        lock(&self.topics)
+            .values()
+            .for_each(|sender| sender.send_replace(()));
+    }
+
+    pub(super) fn seen(&self) -> i64 {
+        self.seen.load(Ordering::SeqCst)
+    }
+
+    pub(super) fn saw(&self, sequence: i64) {
+        self.seen.fetch_max(sequence, Ordering::SeqCst);
+    }
+
+    /// Notes a local commit, unless another process's came before it: those are the watcher's.
+    pub(super) fn saw_between(&self, from: i64, to: i64) {
+        let _ = self
+            .seen
+            .compare_exchange(from, to, Ordering::SeqCst, Ordering::SeqCst);
+    }
+
+    pub(crate) fn add(&self, desk: Desk) {
+        lock(&self.desks).push(Arc::new(desk));
+    }
+
+    pub(crate) fn remove(&self, slots: &Arc<Semaphore>) {
+        lock(&self.desks).retain(|desk| !Arc::ptr_eq(&desk.slots, slots));
+    }
+
+    pub(super) fn free_desks(&self) -> Vec<Arc<Desk>> {
+        let desks = lock(&self.desks);
+        desks
+            .iter()
+            .filter(|desk| desk.slots.available_permits() > 0)
+            .cloned()
+            .collect()
+    }
+}
+
+impl Signal {
+    /// Waits until the signal is raised, and lowers it. Read after this, not before.
+    pub(crate) async fn raised(&mut self) {
+        // The hub keeps the sender for as long as there is a receiver.
+        let _ = self.receiver.changed().await;
+    }
+}
+
+impl Drop for Signal {
+    fn drop(&mut self) {
+        let mut topics = lock(&self.hub.topics);
+        // Let go under the lock, or the last two could each count the other.
+        self.receiver = watch::channel(()).1;
+        if topics
+            .get(&self.topic)
+            .is_some_and(watch::Sender::is_closed)
+        {
+            topics.remove(&self.topic);
+        }
+    }
+}

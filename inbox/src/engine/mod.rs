@@ -1,0 +1,189 @@
+//! The threads that talk to the database: one writer, two readers, and one that watches.
+
+mod hub;
+mod watcher;
+mod writer;
+
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use tokio::sync::oneshot;
+use tokio_util::task::TaskTracker;
+
+pub(crate) use self::hub::{Desk, EVERYTHING, Hub, Signal};
+use crate::db::{Access, Database, Sql, schema};
+use crate::error::{Error, Fault, Result};
+use crate::store::Tx;
+
+/// Work for a transaction, or the reason why there is none. It returns how to tell its caller,
+/// which waits until the transaction's fate is known.
+type Job = Box<dyn FnOnce(Result<&mut Tx<'_>>) -> Acknowledge + Send>;
+type Acknowledge = Box<dyn FnOnce(&Result<()>)>;
+
+pub(crate) struct Engine {
+    pub(crate) hub: Arc<Hub>,
+    /// `None` once closed. The threads end when their queues do.
+    queues: Mutex<Option<Queues>>,
+    threads: TaskTracker,
+}
+
+struct Queues {
+    writes: Sender<Job>,
+    reads: Sender<Job>,
+}
+
+impl Engine {
+    pub(crate) async fn open(database: Database) -> Result<Arc<Self>> {
+        let (writes, write_queue) = mpsc::channel();
+        let (reads, read_queue) = mpsc::channel();
+        let reads = if database.is_shared() {
+            reads
+        } else {
+            writes.clone()
+        };
+        let engine = Arc::new(Self {
+            hub: Arc::default(),
+            queues: Mutex::new(Some(Queues { writes, reads })),
+            threads: TaskTracker::new(),
+        });
+
+        let (opened, opening) = oneshot::channel();
+        let (hub, place) = (engine.hub.clone(), database.clone());
+        engine.spawn("sayso-writer", move || {
+            let prepared = place.connect().and_then(|mut sql| {
+                schema::prepare(&mut *sql, &place)?;
+                Ok((
+                    in_snapshot(&mut *sql, |tx| Ok((tx.sequence, tx.is_overdue()?)))?,
+                    sql,
+                ))
+            });
+            match prepared {
+                Err(error) => drop(opened.send(Err(error))),
+                Ok(((sequence, overdue), mut sql)) => {
+                    hub.saw(sequence);
+                    drop(opened.send(Ok(overdue)));
+                    writer::run(&mut *sql, &write_queue, &hub);
+                }
+            }
+        })?;
+        let mut overdue = opening.await.map_err(|_| closed())??;
+        // What ended while nobody ran must not be listed. A locked database can still be read.
+        while overdue {
+            overdue = engine.write(|tx| tx.sweep()).await.unwrap_or(false);
+        }
+
+        let database = database.existing_only();
+        if database.is_shared() {
+            let queue = Arc::new(Mutex::new(read_queue));
+            for _ in 0..2 {
+                let (database, queue) = (database.clone(), queue.clone());
+                engine.spawn("sayso-reader", move || read(&database, &queue))?;
+            }
+        }
+        let weak = Arc::downgrade(&engine);
+        engine.spawn("sayso-watcher", move || watcher::run(&database, &weak))?;
+        Ok(engine)
+    }
+
+    /// Queues `work` at once, and yields its result when that is on disk. Dropping the future
+    /// does not take the work back.
+    pub(crate) fn write<T, W>(&self, work: W) -> impl Future<Output = Result<T>> + use<T, W>
+    where
+        T: Send + 'static,
+        W: FnOnce(&mut Tx<'_>) -> Result<T> + Send + 'static,
+    {
+        self.submit(|queues| &queues.writes, move |tx| tx.atomically(work))
+    }
+
+    /// Runs `work` on a snapshot that has every acknowledged write.
+    pub(crate) async fn read<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Tx<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.submit(|queues| &queues.reads, work).await
+    }
+
+    fn submit<T, W>(
+        &self,
+        queue: fn(&Queues) -> &Sender<Job>,
+        work: W,
+    ) -> impl Future<Output = Result<T>> + use<T, W>
+    where
+        T: Send + 'static,
+        W: FnOnce(&mut Tx<'_>) -> Result<T> + Send + 'static,
+    {
+        let (reply, result) = oneshot::channel();
+        let job: Job = Box::new(move |tx| {
+            let result = tx.and_then(work);
+            Box::new(move |fate| drop(reply.send(fate.clone().and(result))))
+        });
+        if let Some(queues) = &*lock(&self.queues) {
+            drop(queue(queues).send(job));
+        }
+        async move { result.await.unwrap_or_else(|_| Err(closed())) }
+    }
+
+    /// Finishes the queued work, and returns once every connection is closed.
+    pub(crate) async fn close(&self) {
+        lock(&self.queues).take();
+        self.hub.wake_all();
+        self.threads.close();
+        self.threads.wait().await;
+    }
+
+    fn is_closed(&self) -> bool {
+        lock(&self.queues).is_none()
+    }
+
+    fn spawn(&self, name: &str, body: impl FnOnce() + Send + 'static) -> Result<()> {
+        let token = self.threads.token();
+        let thread = std::thread::Builder::new()
+            .name(name.to_owned())
+            .spawn(move || {
+                body();
+                drop(token);
+            });
+        thread
+            .map(drop)
+            .map_err(|error| Fault::Other.because(error))
+    }
+}
+
+fn read(database: &Database, queue: &Mutex<Receiver<Job>>) {
+    let mut connection = None;
+    loop {
+        let Ok(job) = lock(queue).recv() else { return };
+        let mut job = Some(job);
+        let done = connected(&mut connection, database).and_then(|sql| {
+            // The snapshot is all that a read needs, so its caller does not wait for the commit.
+            in_snapshot(sql, |tx| Ok(job.take().map(|job| job(Ok(tx))(&Ok(())))))
+        });
+        if let (Some(job), Err(error)) = (job, done) {
+            job(Err(error))(&Ok(()));
+        }
+    }
+}
+
+fn connected<'a>(
+    slot: &'a mut Option<Box<dyn Sql>>,
+    database: &Database,
+) -> Result<&'a mut dyn Sql> {
+    let sql = slot.take().map_or_else(|| database.connect(), Ok)?;
+    Ok(&mut **slot.insert(sql))
+}
+
+fn in_snapshot<T>(sql: &mut dyn Sql, work: impl FnOnce(&mut Tx<'_>) -> Result<T>) -> Result<T> {
+    let result = sql
+        .begin(Access::Read)
+        .and_then(|()| work(&mut Tx::new(sql)?));
+    sql.rollback();
+    result
+}
+
+fn closed() -> Error {
+    Fault::Connection.because("the inbox is closed")
+}
+
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,69 @@
+//! Notices what no local command announces: other processes' commits, and deadlines.
+
+use std::sync::Weak;
+use std::time::{Duration, Instant};
+
+use futures_util::FutureExt;
+
+use super::{Engine, Hub, connected, in_snapshot};
+use crate::db::{Database, params};
+use crate::error::Result;
+use crate::store::Tx;
+
+const TICK: Duration = Duration::from_millis(100);
+
+pub(super) fn run(database: &Database, engine: &Weak<Engine>) {
+    let (mut connection, mut tidying) = (None, None);
+    let mut ticked = Instant::now();
+    while let Some(engine) = engine.upgrade().filter(|engine| !engine.is_closed()) {
+        let tick = ticked.elapsed() >= TICK;
+        if tick {
+            ticked = Instant::now();
+        }
+        let chores = match database.is_shared() {
+            false => Ok(tick),
+            true => connected(&mut connection, database)
+                .and_then(|sql| in_snapshot(sql, |tx| look(tx, &engine.hub, tick))),
+        };
+        // Not awaited, and one at a time: readers must be woken while the writer waits for a lock.
+        tidying.take_if(|job| FutureExt::now_or_never(job).is_some());
+        match chores {
+            Ok(true) if tidying.is_none() => tidying = Some(Box::pin(engine.write(tidy))),
+            Ok(_) => {}
+            // Those who wait would never hear of the fault. They look for themselves.
+            Err(_) if tick => engine.hub.wake_all(),
+            Err(_) => {}
+        }
+        drop(engine);
+        match &mut connection {
+            Some(sql) => sql.pause(),
+            None => std::thread::sleep(TICK / 4),
+        }
+    }
+}
+
+fn tidy(tx: &mut Tx<'_>) -> Result<bool> {
+    tx.has_work = true;
+    tx.sweep()
+}
+
+/// Wakes the readers of new events, and returns whether the writer has something to do.
+fn look(tx: &mut Tx<'_>, hub: &Hub, tick: bool) -> Result<bool> {
+    let seen = hub.seen();
+    let news = tx.sequence > seen;
+    if news {
+        let sql = "SELECT DISTINCT conversation, run FROM sayso_events WHERE seq > ?1";
+        let rows = tx.query(sql, params![seen])?;
+        let topics = rows.iter().flat_map(|row| [row.int(0), row.int(1)]);
+        hub.wake(&topics.collect::<Result<Vec<_>>>()?);
+        hub.saw(tx.sequence);
+    }
+    if news || tick {
+        for desk in hub.free_desks() {
+            if !tx.ready_for(&desk.taker, 1)?.is_empty() {
+                return Ok(true);
+            }
+        }
+    }
+    Ok(tick && tx.is_overdue()?)
+}

@@ -1,0 +1,124 @@
+//! Who or what decided, and the standing decisions that they left.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use sayso_protocol::{Answer, Digest, Shown, Time};
+use serde::{Deserialize, Serialize};
+
+use crate::{ConversationId, GrantId, Kind, QuestionId, RunId};
+
+/// Who or what did something.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", content = "name", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Actor {
+    /// The [`Principal`](crate::Principal) of this name.
+    Person(String),
+    /// The rule of this name.
+    Rule(String),
+    /// A person's earlier decision.
+    Grant(GrantId),
+    /// The worker's `auto` setting.
+    Auto,
+    /// A deadline. It never says yes or no.
+    Timer,
+    /// The agent, by asking, withdrawing or confirming a delivery.
+    Agent,
+    /// The inbox, as when it finds that a worker has died.
+    Inbox,
+}
+
+impl fmt::Display for Actor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Person(name) => Shown::line(name).fmt(f),
+            Self::Rule(name) => write!(f, "rule {}", Shown::line(name)),
+            Self::Grant(id) => write!(f, "grant {id}"),
+            Self::Auto => f.write_str("auto"),
+            Self::Timer => f.write_str("the timer"),
+            Self::Agent => f.write_str("the agent"),
+            Self::Inbox => f.write_str("the inbox"),
+        }
+    }
+}
+
+/// One line of the append-only audit. Its JSON is one line of the export.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct AuditRecord {
+    /// Its place in the inbox's one order.
+    pub sequence: u64,
+    /// When it happened.
+    pub at: Time,
+    /// What happened.
+    pub event: AuditKind,
+    /// Who or what did it.
+    pub by: Actor,
+    /// The question. For a grant, the one on which it was made.
+    pub question_id: QuestionId,
+    /// The question's run.
+    pub run_id: RunId,
+    /// The question's conversation.
+    pub conversation_id: ConversationId,
+    /// The question's heading.
+    pub title: String,
+    /// The digest of the whole question.
+    pub digest: Digest,
+    /// The policy under which the question stood.
+    pub policy_version: String,
+    /// The decider's reason, or why a decision was refused or a question failed.
+    pub reason: Option<String>,
+    /// What was decided, without answers to sensitive fields.
+    pub answer: Option<Answer>,
+    /// How the question ended: a [`Terminal::kind`](crate::protocol::Terminal::kind).
+    pub terminal: Option<String>,
+    /// The grant that was made or revoked.
+    pub grant_id: Option<GrantId>,
+}
+
+/// What an [`AuditRecord`] is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum AuditKind {
+    /// A question was stored.
+    Asked,
+    /// It was decided with a yes.
+    Allowed,
+    /// It was decided with a no.
+    Denied,
+    /// Its form was filled in.
+    Answered,
+    /// Someone tried to decide it, and was turned down.
+    Refused,
+    /// The agent refused the answer, and the question is pending again.
+    Reopened,
+    /// It has its terminal.
+    Ended,
+    /// A grant was revoked.
+    Revoked,
+}
+
+/// A standing yes: to the same call in one conversation, or to trusting one folder in all of an
+/// owner's conversations. The agent keeps asking, so deny rules and the audit keep working.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Grant {
+    /// Its id.
+    pub id: GrantId,
+    /// [`Kind::Permission`] or [`Kind::Trust`].
+    pub kind: Kind,
+    /// The question on which it was made, which shows in full what it covers.
+    pub question_id: QuestionId,
+    /// That question's conversation.
+    pub conversation_id: ConversationId,
+    /// That question's heading.
+    pub title: String,
+    /// The folder that is trusted, or in which the call is allowed.
+    pub folder: PathBuf,
+    /// Who made it.
+    pub by: Actor,
+    /// When.
+    pub at: Time,
+}

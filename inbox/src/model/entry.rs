@@ -1,0 +1,155 @@
+//! A stored question, and what became of it.
+
+use sayso_protocol::{
+    Answer, Control, Digest, Field, FieldValue, Question, Sensitivity, Terminal, Time,
+};
+use serde::{Deserialize, Serialize};
+
+use crate::{Actor, ConversationId, GrantId, QuestionId, RunId};
+
+/// A question in the inbox, as it was when it was read. Its text comes from an agent: show it
+/// with [`Shown`](crate::protocol::Shown). Answers to sensitive fields are left out.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Entry {
+    /// Its id.
+    pub id: QuestionId,
+    /// Its conversation.
+    pub conversation_id: ConversationId,
+    /// The run that asks.
+    pub run_id: RunId,
+    /// The agent that asks.
+    pub agent: String,
+    /// Its conversation's owner.
+    pub owner: String,
+    /// The folder in which the agent works.
+    pub folder: std::path::PathBuf,
+    /// What sort of answer it wants.
+    pub kind: Kind,
+    /// What is asked, in full. It never changes.
+    pub question: Question,
+    /// The digest of `question`.
+    pub digest: Digest,
+    /// The version of the policy that left it to a person.
+    pub policy_version: String,
+    /// Whether the reason for a denial reaches the agent.
+    pub carries_reason: bool,
+    /// When it was stored.
+    pub asked_at: Time,
+    /// When it expires, if it does.
+    pub expires_at: Option<Time>,
+    /// How far it is.
+    pub state: EntryState,
+    /// Who decided what. A question that expired or was withdrawn undecided has none.
+    pub decision: Option<Decision>,
+    /// How it ended. Only `answered` means that the decision is known to have reached the agent.
+    pub terminal: Option<Terminal<Answer>>,
+    /// When it ended.
+    pub ended_at: Option<Time>,
+    /// Counts its changes, from 1.
+    pub revision: u64,
+}
+
+/// What sort of answer a question wants.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Kind {
+    /// Whether an action may run.
+    Permission,
+    /// Whether to trust a workspace.
+    Trust,
+    /// Some text: a form with one text field.
+    UserInput,
+    /// Yes or no: a form with one confirmation field.
+    Confirmation,
+    /// Any other form.
+    Elicitation,
+}
+
+/// How far an [`Entry`] is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum EntryState {
+    /// It waits for a decision.
+    Pending,
+    /// Its decision is stored, and the agent has yet to confirm that it has it.
+    Decided,
+    /// It has its terminal.
+    Ended,
+}
+
+/// What was decided.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Decision {
+    /// The answer for the agent.
+    pub answer: Answer,
+    /// Whether it is a yes: an approval, a grant of trust or a confirmation.
+    pub allows: bool,
+    /// Who or what decided.
+    pub by: Actor,
+    /// When.
+    pub at: Time,
+    /// Why.
+    pub reason: Option<String>,
+    /// The grant that this decision made.
+    pub grant_id: Option<GrantId>,
+}
+
+impl Entry {
+    /// What has become of it, in a few words, such as `denied by ada at 2030-01-01T12:00:00.000Z`.
+    pub fn summary(&self) -> String {
+        let ending = self
+            .terminal
+            .as_ref()
+            .map(|terminal| terminal.kind().replace('_', " "));
+        let Some(decision) = &self.decision else {
+            return ending.unwrap_or_else(|| "pending".to_owned());
+        };
+        let verb = match (decision.allows, &decision.answer) {
+            (true, _) => "allowed",
+            (false, Answer::Form(_)) if self.kind != Kind::Confirmation => "answered",
+            (false, _) => "denied",
+        };
+        let decided = format!("{verb} by {} at {}", decision.by, decision.at);
+        match ending {
+            Some(ending) if ending != "answered" => format!("{decided}, then {ending}"),
+            _ => decided,
+        }
+    }
+}
+
+impl Kind {
+    pub(crate) fn of(question: &Question) -> Self {
+        match question {
+            Question::Decision(_) => Self::Trust,
+            Question::Approval { .. } => Self::Permission,
+            Question::Form(form) => match form.fields() {
+                [only] if matches!(only.control(), Control::Text { .. }) => Self::UserInput,
+                [only] if matches!(only.control(), Control::Confirmation { .. }) => {
+                    Self::Confirmation
+                }
+                _ => Self::Elicitation,
+            },
+        }
+    }
+}
+
+pub(crate) fn is_yes(question: &Question, answer: &Answer) -> bool {
+    match answer {
+        Answer::Form(fields) if Kind::of(question) == Kind::Confirmation => fields
+            .iter()
+            .any(|field| *field.value() == FieldValue::Confirmation(true)),
+        _ => question.allows(answer),
+    }
+}
+
+pub(crate) fn without_secrets(question: &Question, answer: &Answer) -> Answer {
+    let mut answer = answer.clone();
+    if let (Question::Form(form), Answer::Form(fields)) = (question, &mut answer) {
+        let ordinary = |field: &Field| field.sensitivity() == Sensitivity::Ordinary;
+        fields.retain(|answer| form.field(answer.field_id()).is_some_and(ordinary));
+    }
+    answer
+}

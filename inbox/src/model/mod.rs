@@ -1,0 +1,47 @@
+//! The records that an inbox keeps, and what callers say to it. No I/O.
+
+mod audit;
+mod conversation;
+mod decide;
+mod entry;
+mod event;
+mod id;
+mod principal;
+mod query;
+mod reply;
+mod run;
+
+pub use self::audit::{Actor, AuditKind, AuditRecord, Grant};
+pub use self::conversation::{Change, Conversation, NewConversation};
+pub use self::decide::{Choice, Decide, Decided};
+pub use self::entry::{Decision, Entry, EntryState, Kind};
+pub(crate) use self::entry::{is_yes, without_secrets};
+pub use self::event::{Event, EventKind, ToolStatus, ToolUse};
+pub use self::id::{ConversationId, GrantId, QuestionId, RunId};
+pub(crate) use self::id::{fingerprint, key_of};
+pub use self::principal::Principal;
+pub use self::query::{Page, Query};
+pub(crate) use self::reply::Transcript;
+pub use self::reply::{Exchange, PendingApproval, PendingOption, Reply, ReplyStatus};
+pub use self::run::{Message, Run, RunState};
+
+/// Shows an enum of plain words as its JSON does.
+macro_rules! display_as_json {
+    ($($name:ty),*) => {$(
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                let word = serde_json::to_value(self).map_err(|_| std::fmt::Error)?;
+                f.pad(word.as_str().unwrap_or_default())
+            }
+        }
+    )*};
+}
+
+display_as_json!(
+    AuditKind,
+    EntryState,
+    Kind,
+    ReplyStatus,
+    RunState,
+    ToolStatus
+);

@@ -1,0 +1,89 @@
+//! Runs: what an agent does about one message.
+
+use sayso_protocol::{ErrorObject, ThinkingLevel, Time};
+use serde::{Deserialize, Serialize};
+
+use crate::{ConversationId, RunId};
+
+/// A run, as it was when it was read. What it has said and done is in its [`Reply`](crate::Reply).
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Run {
+    /// Its id.
+    pub id: RunId,
+    /// Its conversation.
+    pub conversation_id: ConversationId,
+    /// Its conversation's agent.
+    pub agent: String,
+    /// Its conversation's owner.
+    pub owner: String,
+    /// How far it is.
+    pub state: RunState,
+    /// It was cancelled, and its worker has yet to stop the agent. It takes no more answers.
+    pub cancelling: bool,
+    /// The level that came with its message.
+    pub thinking_level: Option<ThinkingLevel>,
+    /// Why it failed.
+    pub error: Option<ErrorObject>,
+    /// When its message was sent.
+    pub created_at: Time,
+    /// When it ended.
+    pub ended_at: Option<Time>,
+}
+
+/// How far a [`Run`] is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RunState {
+    /// It waits for earlier runs, or for a worker.
+    Queued,
+    /// A worker has it.
+    Running,
+    /// It waits for a person.
+    InputRequired,
+    /// It has ended well.
+    Completed,
+    /// It has ended with an error.
+    Failed,
+    /// It was stopped.
+    Cancelled,
+}
+
+impl RunState {
+    /// Whether the state is final.
+    pub fn has_ended(self) -> bool {
+        matches!(self, Self::Completed | Self::Failed | Self::Cancelled)
+    }
+}
+
+/// What a person says to an agent. Any string converts into one.
+#[derive(Clone, Debug, Serialize)]
+#[must_use]
+pub struct Message {
+    pub(crate) text: String,
+    pub(crate) thinking_level: Option<ThinkingLevel>,
+}
+
+impl Message {
+    /// A message of up to 512 KiB that is not blank.
+    pub fn new(text: impl Into<String>) -> Self {
+        Self {
+            text: text.into(),
+            thinking_level: None,
+        }
+    }
+
+    /// Names a thinking level. A live agent that does not declare it fails the run.
+    pub fn with_thinking_level(self, level: impl Into<Option<ThinkingLevel>>) -> Self {
+        Self {
+            thinking_level: level.into(),
+            ..self
+        }
+    }
+}
+
+impl<T: Into<String>> From<T> for Message {
+    fn from(text: T) -> Self {
+        Self::new(text)
+    }
+}

@@ -1,0 +1,187 @@
+//! What a phase is given when it goes on, and what it leaves when it stops.
+
+use sayso_protocol::{Answer, Category, ErrorObject, Receipt, RequestId, RequestState, Terminal};
+use sayso_runtime::life::Stop;
+
+use super::rows::{QuestionRow, RunRow};
+use super::{Ask, Ending, Lease, Ruled, Taker, Tx};
+use crate::db::params;
+use crate::error::Result;
+use crate::worker::Rules;
+use crate::{Actor, Choice, EventKind, ToolStatus};
+
+/// A question that the run has asked before.
+pub(crate) struct Known {
+    pub(crate) key: i64,
+    pub(crate) id: RequestId,
+    pub(crate) fingerprint: Option<String>,
+    pub(crate) reply: StoredReply,
+}
+
+#[derive(Clone)]
+pub(crate) enum StoredReply {
+    /// A yes that no worker has had before.
+    Yes(Answer),
+    /// A yes that a worker has had before.
+    Spent,
+    /// A no, or a form's fields, with the reason. Reading it again allows nothing.
+    Other(Answer, Option<String>),
+    Unanswered,
+}
+
+/// What one stretch of a phase has done.
+#[derive(Default)]
+pub(crate) struct Progress {
+    pub(crate) output: Vec<EventKind>,
+    /// The questions whose yes it has read.
+    pub(crate) spent: Vec<i64>,
+    pub(crate) asks: Vec<Ask>,
+    pub(crate) state: Option<String>,
+}
+
+impl Tx<'_> {
+    /// Hands a suspended run's decisions to its new worker.
+    pub(super) fn resume(&mut self, run: &mut RunRow, rules: &Rules) -> Result<Vec<Known>> {
+        for key in run.open.clone() {
+            let mut stored = self.question_at(key)?;
+            // A deny rule that came after the yes still wins.
+            if stored.is_allowed()
+                && stored.row.policy_version != rules.version()
+                && let Ruled::Deny(by, reason) = rules.judge(&stored.question, &stored.row.folder)
+            {
+                let reason = reason.unwrap_or_else(|| format!("Denied by {by}."));
+                let error = ErrorObject::new(Category::Permission, OVERRULED, &reason);
+                let receipt = Receipt::Rejected {
+                    request_state: RequestState::Unavailable,
+                    error,
+                };
+                self.receive(run, &mut stored, receipt, &by)?;
+                self.tool(run, &stored, ToolStatus::Denied, Some(reason))?;
+            } else {
+                self.hand_over(run, &mut stored)?;
+            }
+        }
+        let rows = self.query(
+            "SELECT doc FROM sayso_questions WHERE conversation = ?1 AND seq > ?2 AND run = ?2",
+            params![run.run.conversation_id.key(), run.run.id.key()],
+        )?;
+        rows.iter().map(|row| row.json(0).map(known)).collect()
+    }
+
+    /// Stores output while the phase goes on.
+    pub(crate) fn stream(&mut self, lease: Lease, output: Vec<EventKind>) -> Result<()> {
+        let run = self.held(lease)?;
+        output
+            .into_iter()
+            .try_for_each(|event| self.output(&run, event))
+    }
+
+    pub(crate) fn suspend(
+        &mut self,
+        lease: Lease,
+        mut progress: Progress,
+        checkpoint: String,
+    ) -> Result<()> {
+        let mut run = self.held(lease)?;
+        if run.run.cancelling {
+            return self.finish_phase(lease, progress, Ending::Cancelled);
+        }
+        let asks = std::mem::take(&mut progress.asks);
+        self.keep(&mut run, progress, true)?;
+        for ask in asks {
+            self.ask(&mut run, ask)?;
+        }
+        let sql = "UPDATE sayso_runs SET checkpoint = ?2 WHERE seq = ?1";
+        self.execute(sql, params![lease.run, checkpoint])?;
+        run.restarts = 0;
+        self.release(&mut run);
+        self.settle(&mut run)
+    }
+
+    pub(crate) fn finish_phase(
+        &mut self,
+        lease: Lease,
+        progress: Progress,
+        ending: Ending,
+    ) -> Result<()> {
+        let mut run = self.held(lease)?;
+        let completed = matches!(ending, Ending::Completed);
+        self.keep(&mut run, progress, !completed)?;
+        self.end_run(&mut run, ending, &Stop::Withdrawn, &Actor::Agent)
+    }
+
+    /// Stores a stretch's output, and the receipts for what it was handed. With `take_back`, a yes
+    /// that it never read counts as not handed over.
+    fn keep(&mut self, run: &mut RunRow, progress: Progress, take_back: bool) -> Result<()> {
+        for key in run.open.clone() {
+            let mut stored = self.question_at(key)?;
+            if take_back && stored.is_allowed() && !progress.spent.contains(&key) {
+                stored.row.handed = false;
+                self.save_question(&mut stored.row)?;
+                self.tool(run, &stored, ToolStatus::Pending, None)?;
+            } else {
+                self.receive(run, &mut stored, Receipt::Delivered, &Actor::Agent)?;
+            }
+        }
+        progress
+            .output
+            .into_iter()
+            .try_for_each(|event| self.output(run, event))?;
+        if let Some(state) = progress.state {
+            let sql = "UPDATE sayso_conversations SET state = ?2 WHERE seq = ?1";
+            self.execute(sql, params![run.run.conversation_id.key(), state])?;
+        }
+        Ok(())
+    }
+
+    /// The next pending questions that were judged under another policy than the taker's.
+    pub(crate) fn judged_otherwise(&mut self, taker: &Taker, after: i64) -> Result<Vec<i64>> {
+        let (first, last) = taker
+            .conversation
+            .map_or((0, i64::MAX), |only| (only, only));
+        self.keys(
+            "SELECT seq FROM sayso_questions WHERE pending = 1 AND seq > ?1 AND agent = ?2
+             AND policy <> ?3 AND conversation + 0 BETWEEN ?4 AND ?5 ORDER BY seq LIMIT 100",
+            params![after, &*taker.agent, taker.rules.version(), first, last],
+        )
+    }
+
+    /// Puts a suspended phase's question under a new policy, which may deny it but not allow it:
+    /// a person may be reading it.
+    pub(crate) fn judge_again(&mut self, key: i64, rules: &Rules) -> Result<()> {
+        let mut stored = self.question_at(key)?;
+        let mut run = self.run(&stored.row.run_id)?;
+        if run.live || !stored.row.is_pending() {
+            return Ok(());
+        }
+        rules.version().clone_into(&mut stored.row.policy_version);
+        if let Ruled::Deny(by, reason) = rules.judge(&stored.question, &stored.row.folder) {
+            let answer = Choice::Deny.resolve(&stored.question, reason.as_deref())?;
+            if stored.takes(&self.now, &answer) {
+                self.record_decision(&mut run, &mut stored, answer, by, reason, None)?;
+                return self.settle(&mut run);
+            }
+        }
+        self.save_question(&mut stored.row)
+    }
+}
+
+const OVERRULED: &str = "denied_by_policy";
+
+fn known(row: QuestionRow) -> Known {
+    let reply = match (row.decision, row.terminal) {
+        (_, Some(Terminal::Rejected(error))) if **error.code() == *OVERRULED => {
+            StoredReply::Other(Answer::Canceled, Some(error.message().to_string()))
+        }
+        (Some(decision), None) if decision.allows => StoredReply::Yes(decision.answer),
+        (Some(decision), Some(_)) if decision.allows => StoredReply::Spent,
+        (Some(decision), _) => StoredReply::Other(decision.answer, decision.reason),
+        (None, _) => StoredReply::Unanswered,
+    };
+    Known {
+        key: row.id.key(),
+        id: row.request_id,
+        fingerprint: row.fingerprint,
+        reply,
+    }
+}

@@ -1,0 +1,227 @@
+//! The stored records. Their JSON is part of the database's format.
+
+use std::path::{Path, PathBuf};
+
+use sayso_protocol::{Answer, Binding, Digest, Question, RequestId, Terminal, Time};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::Tx;
+use crate::db::{Row, json, params};
+use crate::error::{Error, Fault, Result};
+use crate::model::{fingerprint, key_of, without_secrets};
+use crate::{
+    Conversation, ConversationId, Decision, Entry, EntryState, Kind, QuestionId, Run, RunId,
+};
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct ConversationRow {
+    pub(crate) conversation: Conversation,
+    /// Its unfinished runs, in order. Only the first can be ready or leased.
+    pub(super) queue: Vec<i64>,
+    /// The sequence number of its latest message.
+    pub(super) used: i64,
+    /// The latest run that a worker had, or 0.
+    pub(super) last_run: i64,
+    pub(super) binding: Option<Binding>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct RunRow {
+    pub(crate) run: Run,
+    pub(super) folder: PathBuf,
+    /// A worker may take it.
+    pub(super) ready: bool,
+    /// Until when a worker holds it, in Unix milliseconds.
+    pub(super) lease: Option<i64>,
+    /// The fencing token. It rises whenever the run changes hands.
+    pub(super) fence: u64,
+    /// A live agent has it, so it ends with its worker.
+    pub(super) live: bool,
+    /// How often it has lost its worker since its last checkpoint.
+    pub(super) restarts: u32,
+    /// Its questions that have no terminal.
+    pub(super) open: Vec<i64>,
+    /// Those of them that have no decision.
+    pub(crate) pending: Vec<i64>,
+    /// The calls that were not allowed, whatever the agent reports of them later.
+    pub(super) refused: Vec<String>,
+    /// The sequence number of its last event, once it has ended.
+    pub(super) end: Option<i64>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct QuestionRow {
+    pub(super) id: QuestionId,
+    pub(super) conversation_id: ConversationId,
+    pub(super) run_id: RunId,
+    pub(super) agent: String,
+    pub(super) owner: String,
+    pub(super) folder: PathBuf,
+    pub(super) request_id: RequestId,
+    pub(super) digest: Digest,
+    /// What a phase's replay is matched by.
+    pub(super) fingerprint: Option<String>,
+    pub(super) policy_version: String,
+    pub(super) carries_reason: bool,
+    pub(super) asked_at: Time,
+    pub(super) expires_at: Option<Time>,
+    pub(super) decision: Option<Decision>,
+    /// A worker has been given the decision. This is stored before the agent sees it.
+    pub(super) handed: bool,
+    pub(super) terminal: Option<Terminal<Answer>>,
+    pub(super) ended_at: Option<Time>,
+    pub(super) revision: u64,
+}
+
+/// A question's row together with what it asks.
+pub(super) struct Stored {
+    pub(super) row: QuestionRow,
+    pub(super) question: Question,
+}
+
+impl QuestionRow {
+    pub(super) fn is_pending(&self) -> bool {
+        self.decision.is_none() && self.terminal.is_none()
+    }
+
+    pub(super) fn due(&self) -> Option<i64> {
+        self.expires_at
+            .as_ref()
+            .filter(|_| self.is_pending())
+            .map(Time::unix_millis)
+    }
+}
+
+impl Stored {
+    pub(super) fn to_entry(&self) -> Entry {
+        let Self { row, question } = self;
+        Entry {
+            id: row.id.clone(),
+            conversation_id: row.conversation_id.clone(),
+            run_id: row.run_id.clone(),
+            agent: row.agent.clone(),
+            owner: row.owner.clone(),
+            folder: row.folder.clone(),
+            kind: Kind::of(question),
+            question: question.clone(),
+            digest: row.digest,
+            policy_version: row.policy_version.clone(),
+            carries_reason: row.carries_reason,
+            asked_at: row.asked_at.clone(),
+            expires_at: row.expires_at.clone(),
+            state: match (&row.terminal, &row.decision) {
+                (Some(_), _) => EntryState::Ended,
+                (None, Some(_)) => EntryState::Decided,
+                (None, None) => EntryState::Pending,
+            },
+            decision: row.decision.clone().map(|decision| Decision {
+                answer: without_secrets(question, &decision.answer),
+                ..decision
+            }),
+            terminal: row.terminal.clone().map(|terminal| match terminal {
+                Terminal::Answered(answer) => {
+                    Terminal::Answered(without_secrets(question, &answer))
+                }
+                other => other,
+            }),
+            ended_at: row.ended_at.clone(),
+            revision: row.revision,
+        }
+    }
+
+    pub(super) fn read(row: &Row) -> Result<Self> {
+        Ok(Self {
+            row: row.json(0)?,
+            question: row.json(1)?,
+        })
+    }
+}
+
+const CONVERSATION: &str = "SELECT doc FROM sayso_conversations WHERE seq = ?1";
+const RUN: &str = "SELECT doc FROM sayso_runs WHERE seq = ?1";
+const QUESTION: &str = "SELECT doc, question FROM sayso_questions WHERE seq = ?1";
+
+/// The `place` column: where to look for an owner's latest conversation in a folder.
+pub(super) fn place(owner: &str, agent: &str, folder: &Path) -> String {
+    fingerprint(&[owner, agent, &folder.to_string_lossy()])[..32].to_owned()
+}
+
+impl Tx<'_> {
+    pub(super) fn find<T: DeserializeOwned>(&mut self, sql: &str, key: i64) -> Result<Option<T>> {
+        self.query(sql, params![key])?
+            .first()
+            .map(|row| row.json(0))
+            .transpose()
+    }
+
+    /// A row that another row points at.
+    pub(super) fn linked(&mut self, sql: &str, key: i64) -> Result<Row> {
+        let row = self.query(sql, params![key])?.pop();
+        row.ok_or_else(|| Fault::Corrupt.because(format!("record {key} is missing")))
+    }
+
+    pub(crate) fn conversation(&mut self, id: &str) -> Result<ConversationRow> {
+        let row: Option<ConversationRow> = self.find(CONVERSATION, key_of(id))?;
+        row.filter(|row| *row.conversation.id == *id)
+            .ok_or_else(|| Error::not_found("conversation", id))
+    }
+
+    pub(crate) fn run(&mut self, id: &str) -> Result<RunRow> {
+        let row: Option<RunRow> = self.find(RUN, key_of(id))?;
+        row.filter(|row| *row.run.id == *id)
+            .ok_or_else(|| Error::not_found("run", id))
+    }
+
+    pub(super) fn run_at(&mut self, key: i64) -> Result<RunRow> {
+        self.linked(RUN, key)?.json(0)
+    }
+
+    pub(super) fn question(&mut self, id: &str) -> Result<Stored> {
+        let rows = self.query(QUESTION, params![key_of(id)])?;
+        let stored = rows.first().map(Stored::read).transpose()?;
+        stored
+            .filter(|stored| *stored.row.id == *id)
+            .ok_or_else(|| Error::not_found("question", id))
+    }
+
+    pub(super) fn question_at(&mut self, key: i64) -> Result<Stored> {
+        Stored::read(&self.linked(QUESTION, key)?)
+    }
+
+    pub(super) fn save_conversation(&mut self, row: &ConversationRow) -> Result<()> {
+        let Conversation {
+            id,
+            owner,
+            agent,
+            folder,
+            ..
+        } = &row.conversation;
+        self.execute(
+            "UPDATE sayso_conversations SET place = ?2, used = ?3, doc = ?4 WHERE seq = ?1",
+            params![id.key(), place(owner, agent, folder), row.used, json(row)?],
+        )
+    }
+
+    pub(super) fn save_run(&mut self, row: &RunRow) -> Result<()> {
+        self.execute(
+            "UPDATE sayso_runs SET ready = ?2, lease = ?3, doc = ?4 WHERE seq = ?1",
+            params![row.run.id.key(), row.ready, row.lease, json(row)?],
+        )
+    }
+
+    pub(super) fn save_question(&mut self, row: &mut QuestionRow) -> Result<()> {
+        row.revision += 1;
+        self.execute(
+            "UPDATE sayso_questions SET policy = ?2, pending = ?3, due = ?4, doc = ?5
+             WHERE seq = ?1",
+            params![
+                row.id.key(),
+                &*row.policy_version,
+                row.is_pending(),
+                row.due(),
+                json(row)?
+            ],
+        )
+    }
+}

@@ -1,0 +1,243 @@
+//! A running worker: its tasks, its leases and its shutdown.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::agents::Agents;
+use super::{Rules, Work, Worker, live, phase};
+use crate::EventKind;
+use crate::engine::{Desk, Engine, lock};
+use crate::error::{Error, Result};
+use crate::limits::TEXT_PIECE;
+use crate::model::key_of;
+use crate::store::{Claim, Lease, Taker, Tx, now};
+
+pub(super) struct Crew {
+    pub(super) settings: Worker,
+    pub(super) engine: Arc<Engine>,
+    pub(super) agents: Agents,
+    /// No more runs are taken.
+    pub(super) draining: CancellationToken,
+    /// The runs at work are to stop now.
+    pub(super) halted: CancellationToken,
+    slots: Arc<Semaphore>,
+    /// Until when each lease is known to hold, in Unix milliseconds.
+    leases: Mutex<HashMap<Lease, i64>>,
+    runs: TaskTracker,
+    chores: TaskTracker,
+}
+
+/// Keeps a lease alive. Once it is dropped, the lease lapses unless the run was released.
+pub(crate) struct Hold {
+    pub(super) crew: Arc<Crew>,
+    pub(super) lease: Lease,
+    slot: Option<OwnedSemaphorePermit>,
+}
+
+impl Crew {
+    pub(super) fn start(settings: Worker, engine: Arc<Engine>) -> Arc<Self> {
+        let taker = Taker {
+            agent: settings.agent.clone(),
+            conversation: settings.conversation.as_deref().map(key_of),
+            live: matches!(settings.work, Work::Live(_)),
+            lease: settings.lease,
+            rules: Arc::new(settings.rules.clone()),
+        };
+        let crew = Arc::new(Self {
+            slots: Arc::new(Semaphore::new(settings.concurrency)),
+            settings,
+            engine,
+            agents: Agents::default(),
+            draining: CancellationToken::new(),
+            halted: CancellationToken::new(),
+            leases: Mutex::default(),
+            runs: TaskTracker::new(),
+            chores: TaskTracker::new(),
+        });
+        crew.chores.spawn(crew.clone().keep_up());
+        crew.chores.spawn(crew.clone().judge_again(taker.clone()));
+        let (taking, runtime) = (crew.clone(), tokio::runtime::Handle::current());
+        let start = Box::new(move |claim, slot| {
+            taking
+                .runs
+                .spawn_on(taking.clone().work(claim, slot), &runtime);
+        });
+        crew.engine.hub.add(Desk {
+            taker,
+            slots: crew.slots.clone(),
+            start,
+        });
+        drop(crew.engine.write(|tx| {
+            tx.has_work = true;
+            Ok(())
+        }));
+        crew
+    }
+
+    async fn work(self: Arc<Self>, claim: Claim, slot: OwnedSemaphorePermit) {
+        lock(&self.leases).insert(claim.lease, claim.until);
+        let (run, lease) = (claim.run.id.clone(), claim.lease);
+        let hold = Hold {
+            crew: self.clone(),
+            lease,
+            slot: Some(slot),
+        };
+        let worked = match &self.settings.work {
+            Work::Phase(code) => phase::drive(hold, &**code, claim).await,
+            Work::Live(provider) => live::drive(hold, provider, claim).await,
+        };
+        if let Err(error) = worked {
+            tracing::warn!(%error, %run, "a worker lets go of a run");
+            // If this fails too, the lease lapses to the same effect.
+            let _ = self.engine.write(move |tx| tx.give_up(lease)).await;
+        }
+    }
+
+    /// Renews leases and closes idle agents, until the worker has stopped.
+    async fn keep_up(self: Arc<Self>) {
+        let Worker {
+            lease: term,
+            idle_timeout,
+            ..
+        } = self.settings;
+        let pause = (term / 4)
+            .min(idle_timeout / 2)
+            .max(Duration::from_millis(2));
+        let working = async {
+            loop {
+                tokio::time::sleep(pause).await;
+                self.renew(term).await;
+                for session in self.agents.idle_for(idle_timeout) {
+                    self.chores.spawn(Agents::close_idle(session));
+                }
+            }
+        };
+        let stopped = async {
+            self.draining.cancelled().await;
+            // A batch that is being committed may still hand over runs.
+            let _ = self.engine.write(|_| Ok(())).await;
+            self.runs.close();
+            self.runs.wait().await;
+        };
+        tokio::select! { () = working => {}, () = stopped => {} }
+        self.agents.close_all().await;
+    }
+
+    async fn renew(&self, term: Duration) {
+        let leases: Vec<_> = lock(&self.leases).keys().copied().collect();
+        let renew = |&lease: &Lease| self.engine.write(move |tx| tx.renew(lease, term));
+        let renewals: Vec<_> = leases.iter().map(renew).collect();
+        for (lease, renewal) in leases.into_iter().zip(renewals) {
+            if let Ok(until) = renewal.await {
+                lock(&self.leases)
+                    .entry(lease)
+                    .and_modify(|known| *known = until);
+            }
+        }
+    }
+
+    /// Puts the questions that were suspended under another policy under this one.
+    async fn judge_again(self: Arc<Self>, taker: Taker) -> Result<()> {
+        let (taker, mut after) = (Arc::new(taker), 0);
+        while !taker.live && !self.draining.is_cancelled() {
+            let asking = taker.clone();
+            let keys = self
+                .engine
+                .read(move |tx| tx.judged_otherwise(&asking, after))
+                .await?;
+            let Some(&last) = keys.last() else { break };
+            let judge = |key| {
+                let rules = taker.rules.clone();
+                self.engine.write(move |tx| tx.judge_again(key, &rules))
+            };
+            futures_util::future::join_all(keys.into_iter().map(judge)).await;
+            after = last;
+        }
+        Ok(())
+    }
+
+    /// How many sessions may stay open beside the runs at work.
+    pub(super) fn spare_slots(&self) -> usize {
+        self.slots.available_permits()
+    }
+
+    pub(super) async fn drain(&self, grace: Duration) {
+        self.stop_taking();
+        self.chores.close();
+        if tokio::time::timeout(grace, self.chores.wait())
+            .await
+            .is_err()
+        {
+            self.halt();
+            self.chores.wait().await;
+        }
+    }
+
+    pub(super) fn halt(&self) {
+        self.stop_taking();
+        self.halted.cancel();
+    }
+
+    fn stop_taking(&self) {
+        self.engine.hub.remove(&self.slots);
+        self.draining.cancel();
+    }
+}
+
+impl Hold {
+    /// Fails if the run may have passed to another worker. It is asked just before a yes takes
+    /// effect, as the process may have stalled since its last write.
+    pub(crate) fn check(&self) -> Result<()> {
+        let until = lock(&self.crew.leases).get(&self.lease).copied();
+        if until > Some(now().unix_millis()) {
+            Ok(())
+        } else {
+            Err(Error::LeaseLost)
+        }
+    }
+
+    pub(crate) fn rules(&self) -> &Rules {
+        &self.crew.settings.rules
+    }
+
+    /// Makes the worker's last write for this run. The slot is free within that transaction, so
+    /// the next run can start in it too.
+    pub(super) async fn finish(
+        mut self,
+        last: impl FnOnce(&mut Tx<'_>, Lease) -> Result<()> + Send + 'static,
+    ) -> Result<()> {
+        let (slot, lease) = (self.slot.take(), self.lease);
+        let finished = self.crew.engine.write(move |tx| {
+            drop(slot);
+            tx.has_work = true;
+            last(tx, lease)
+        });
+        finished.await
+    }
+}
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        lock(&self.crew.leases).remove(&self.lease);
+    }
+}
+
+/// Joins `next` to `last` if both are small pieces of one stream, and else gives it back.
+pub(super) fn join_output(last: Option<&mut EventKind>, next: EventKind) -> Option<EventKind> {
+    use EventKind::{Text, Thought};
+    match (last, &next) {
+        (Some(Text { text }), Text { text: more })
+        | (Some(Thought { text }), Thought { text: more })
+            if text.len() + more.len() <= TEXT_PIECE =>
+        {
+            text.push_str(more);
+            None
+        }
+        _ => Some(next),
+    }
+}

@@ -1,0 +1,107 @@
+//! Runs one stretch of a phase: from a checkpoint to the next, or to the end.
+
+use std::panic::AssertUnwindSafe;
+
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, Fuse, FusedFuture};
+use sayso_protocol::{Category, ErrorObject};
+use tokio::sync::mpsc;
+
+use super::crew::{Crew, Hold, join_output};
+use crate::error::{Error, Result};
+use crate::store::{Claim, Ending, Lease};
+use crate::{EventKind, Next, Phase, Step, limits};
+
+/// How many pieces of output a phase may be ahead of the store.
+const AHEAD: usize = 256;
+
+enum Exit {
+    Suspend(String),
+    End(Ending),
+}
+
+pub(super) async fn drive(hold: Hold, phase: &dyn Phase, claim: Claim) -> Result<()> {
+    let (crew, lease) = (hold.crew.clone(), hold.lease);
+    let (sender, mut output) = mpsc::channel(AHEAD);
+    let mut step = Step::new(hold, claim, crew.settings.expiry, sender)?;
+    let mut writing: Fuse<BoxFuture<'_, Result<()>>> = Fuse::terminated();
+    let exit = {
+        let mut work = AssertUnwindSafe(phase.run(&mut step)).catch_unwind();
+        let mut cancelled = std::pin::pin!(cancelled(&crew, lease));
+        let mut pieces = Vec::new();
+        loop {
+            // The phase goes first: one that never waits then costs a single write.
+            tokio::select! {
+                biased;
+                returned = &mut work => break exit(returned),
+                () = crew.halted.cancelled() => return Err(Error::LeaseLost),
+                stopped = &mut cancelled => break stopped.map(|()| Exit::End(Ending::Cancelled))?,
+                written = &mut writing, if !writing.is_terminated() => written?,
+                _ = output.recv_many(&mut pieces, AHEAD), if writing.is_terminated() => {
+                    let events = joined(pieces.drain(..));
+                    writing = crew.engine.write(move |tx| tx.stream(lease, events)).boxed().fuse();
+                }
+            }
+        }
+    };
+    if !writing.is_terminated() {
+        writing.await?;
+    }
+    let (hold, mut progress) = step.into_progress();
+    progress.output = joined(std::iter::from_fn(|| output.try_recv().ok()));
+    hold.finish(move |tx, lease| match exit {
+        Exit::Suspend(checkpoint) => tx.suspend(lease, progress, checkpoint),
+        Exit::End(Ending::Completed) if !progress.asks.is_empty() => {
+            let message = "The phase asked a question, and ended instead of suspending.";
+            tx.finish_phase(lease, progress, Ending::failed("phase_failed", message))
+        }
+        Exit::End(ending) => tx.finish_phase(lease, progress, ending),
+    })
+    .await
+}
+
+fn exit(returned: std::thread::Result<Result<Next, crate::PhaseError>>) -> Exit {
+    let failure = match returned {
+        Ok(Ok(Next::Done)) => return Exit::End(Ending::Completed),
+        Ok(Ok(Next::Suspend(checkpoint))) => match limits::CHECKPOINT.json(&checkpoint) {
+            Ok(checkpoint) => return Exit::Suspend(checkpoint),
+            Err(error) => error.to_string(),
+        },
+        Ok(Err(error)) => match error.downcast::<ErrorObject>() {
+            Ok(error) => return Exit::End(Ending::Failed(*error)),
+            Err(error) => error.to_string(),
+        },
+        Err(_) => "The phase panicked.".to_owned(),
+    };
+    Exit::End(Ending::Failed(ErrorObject::new(
+        Category::Provider,
+        "phase_failed",
+        &failure,
+    )))
+}
+
+/// Returns when the run is cancelled, and fails when it is lost.
+async fn cancelled(crew: &Crew, lease: Lease) -> Result<()> {
+    let mut signal = crew.engine.hub.watch(lease.run);
+    loop {
+        signal.raised().await;
+        if crew
+            .engine
+            .read(move |tx| tx.held(lease))
+            .await?
+            .run
+            .cancelling
+        {
+            return Ok(());
+        }
+    }
+}
+
+fn joined(pieces: impl Iterator<Item = EventKind>) -> Vec<EventKind> {
+    let mut events = Vec::new();
+    for piece in pieces {
+        let unjoined = join_output(events.last_mut(), piece);
+        events.extend(unjoined);
+    }
+    events
+}
