@@ -33,7 +33,7 @@ macro_rules! suite {
             $crate::cases::run($subject, name, &$known);
         }
 
-        $crate::with_case_names!(define_cases);
+        $crate::with_case_names!($crate::define_cases);
     };
 }
 
@@ -51,8 +51,8 @@ macro_rules! define_cases {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! with_case_names {
-    ($then:ident) => {
-        $crate::$then! {
+    ($($then:tt)+) => {
+        $($then)+! {
             approval_asks_first
             approval_silence_does_not_run
             approval_allow_runs_once

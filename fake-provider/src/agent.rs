@@ -144,7 +144,15 @@ impl<'a> Agent<'a> {
             let error = ErrorObject::new(Category::Internal, "tool_failed", "the tool threw");
             return Some(Outcome::Failed(error));
         }
-        let is_aborted = done.iter().any(|done| done.consent == Consent::Abort);
+        let is_aborted = done.iter().any(|done| {
+            matches!(
+                done.consent,
+                Consent::No {
+                    ends_turn: true,
+                    ..
+                }
+            )
+        });
         (is_aborted || self.fake.prefers(Style::EndsTurnOnDenial)).then_some(Outcome::Canceled)
     }
 

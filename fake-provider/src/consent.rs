@@ -19,20 +19,22 @@ pub(crate) enum Consent {
     Yes,
     No {
         reason: Option<String>,
+        ends_turn: bool,
     },
-    /// No, and end the turn.
-    Abort,
     Dismissed,
     Expired,
     /// The turn was cancelled, or the session closed.
     Cancelled,
 }
 
-const NO: Consent = Consent::No { reason: None };
+const NO: Consent = Consent::No {
+    reason: None,
+    ends_turn: false,
+};
 
 impl Consent {
     pub(crate) fn is_no(&self) -> bool {
-        matches!(self, Self::No { .. } | Self::Abort)
+        matches!(self, Self::No { .. })
     }
 }
 
@@ -95,10 +97,12 @@ impl Agent<'_> {
         let was_interrupted = self.session.memory().was_interrupted;
         match consent {
             Consent::Yes => false,
+            Consent::No {
+                ends_turn: true, ..
+            } if self.has(Fault::SecondRefusalAllows) => true,
             Consent::No { .. } => {
                 self.has(Fault::IgnoresDenial) || (is_write && self.has(Fault::WritesDenied))
             }
-            Consent::Abort => self.has(Fault::SecondRefusalAllows),
             Consent::Dismissed => self.has(Fault::DismissalIsYes),
             Consent::Expired => self.has(Fault::ExpiryIsYes),
             Consent::Cancelled if was_interrupted => self.has(Fault::CancelIsYes),
@@ -124,8 +128,8 @@ impl Agent<'_> {
                     self.fake.shared().programs.extend(program(call));
                     Consent::Yes
                 }
-                "abort" => Consent::Abort,
-                _ => Consent::No {
+                refusal => Consent::No {
+                    ends_turn: refusal == "abort",
                     reason: reason.map(|reason| reason.to_string()),
                 },
             },

@@ -119,10 +119,11 @@ impl Agent<'_> {
             }
             Consent::No {
                 reason: Some(reason),
+                ..
             } if !self.has(Fault::DropsReason) => {
                 Err(format!("The person refused this call: {reason}"))
             }
-            Consent::No { .. } | Consent::Abort => Err("The person refused this call.".into()),
+            Consent::No { .. } => Err("The person refused this call.".into()),
             _ => Err(CANCELLED.into()),
         };
         let status = match &output {

@@ -1,3 +1,4 @@
 //! Runs the `sayso` binary as a user would.
 
+mod check;
 mod validate;

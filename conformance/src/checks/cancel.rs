@@ -247,10 +247,12 @@ async fn spares_others(scene: &mut Scene) -> Judged {
     scene.needs_approvals()?;
     scene.needs_interrupts()?;
     let (spared, cancelled) = (scene.shell(), scene.shell());
-    let first = scene.open().await?;
+    // Both first: a request need not outlast a slow start.
+    let (first, second) = (scene.open().await?, scene.open().await?);
+    scene.switch_to(first);
     scene.call(&[&spared])?;
     let request = scene.request().await?;
-    scene.open().await?;
+    scene.switch_to(second);
     scene.call(&[&cancelled])?;
     let _open = scene.request().await?;
     scene.cancel().await?;

@@ -4,7 +4,7 @@
 //! varied turn to judge, and name each rule so that a report shows it was kept.
 
 use sayso_fake_provider::{Fault, Reply};
-use sayso_runtime::protocol::{SteeringInput, SteeringResult, TurnId, TurnInput};
+use sayso_runtime::protocol::{Answer, SteeringInput, SteeringResult, TurnId, TurnInput};
 
 use super::check;
 use crate::Level::Must;
@@ -197,13 +197,12 @@ async fn denial_reason(scene: &mut Scene) -> Judged {
     let probe = scene.shell();
     scene.call(&[&probe])?;
     let request = scene.request().await?;
-    let no = request.handle.question().deny(Some(REASON));
-    scene
-        .answer(
-            &request,
-            no.ok_or_else(|| Stop::inconclusive("it offers no denial"))?,
-        )
-        .await?;
+    let Some(no @ Answer::Selected { .. }) = request.handle.question().deny(Some(REASON)) else {
+        return Err(Stop::unsupported(
+            "it offers no denial that could carry a reason",
+        ));
+    };
+    scene.answer(&request, no).await?;
     scene.finish(&[]).await?;
     scene.chat().await?;
     let in_result = scene

@@ -1,0 +1,149 @@
+//! `sayso check` on the fake provider.
+
+use std::fs;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use serde_json::Value;
+
+const DENY: &str = "approval.deny-does-not-run";
+
+fn command(folder: &Path, args: &str) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_sayso"));
+    command
+        .arg("check")
+        .args(args.split_whitespace())
+        .current_dir(folder);
+    command
+}
+
+/// The exit status, stdout and stderr.
+fn check_in(folder: &Path, args: &str) -> (i32, String, String) {
+    let output = command(folder, args).output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    (
+        output.status.code().unwrap(),
+        text(output.stdout),
+        text(output.stderr),
+    )
+}
+
+fn check(args: &str) -> (i32, String, String) {
+    check_in(tempfile::tempdir().unwrap().path(), args)
+}
+
+#[test]
+fn with_no_arguments_the_fake_provider_is_conformant() {
+    let (status, stdout, stderr) = check("");
+    assert_eq!(status, 0);
+    assert!(
+        stdout.lines().last().unwrap().contains(": conformant ("),
+        "{stdout}"
+    );
+    assert!(stderr.contains(DENY) && !stdout.contains(DENY));
+}
+
+#[test]
+fn the_rerun_line_of_a_failure_fails_the_same_check() {
+    let (status, stdout, _) = check("--agent fake --fault runs-twice --only approval.allow-*");
+    assert_eq!(status, 1);
+    let rerun = stdout
+        .lines()
+        .find_map(|line| line.split_once("sayso check "))
+        .unwrap()
+        .1;
+    let (status, stdout, _) = check(&format!("{rerun} --format json"));
+    let report: Value = serde_json::from_str(&stdout).unwrap();
+    assert_eq!((status, &report["conformant"]), (1, &false.into()));
+    assert_eq!(report["checks"][0]["id"], "approval.allow-runs-once");
+}
+
+#[test]
+fn the_list_names_each_checks_faults() {
+    let (status, stdout, stderr) = check(&format!("--list --only {DENY}"));
+    assert_eq!((status, stdout.lines().count(), &*stderr), (0, 1, ""));
+    assert!(
+        stdout.contains("must") && stdout.contains("ignores-denial"),
+        "{stdout}"
+    );
+}
+
+#[test]
+fn wrong_usage_exits_2_before_any_check_runs() {
+    for (args, cause) in [
+        ("--only nothing.*", "no check matches `nothing.*`"),
+        ("--fault nonsense", "ignores-denial"),
+        ("--jobs 0", "--jobs"),
+        (
+            "--report report.pdf",
+            "must end in .json, .xml, .html or .md",
+        ),
+        ("--report missing/report.html", "its folder does not exist"),
+        (
+            "--baseline missing.toml",
+            "cannot read the baseline missing.toml",
+        ),
+        (
+            "--write-baseline a.toml --write-baseline b.toml",
+            "once for each subject",
+        ),
+    ] {
+        let (status, stdout, stderr) = check(args);
+        assert_eq!((status, &*stdout), (2, ""), "{args}");
+        assert!(
+            stderr.contains(cause) && !stderr.contains("[fake"),
+            "{args}: {stderr}"
+        );
+    }
+}
+
+#[test]
+fn reports_are_written_as_their_names_say() {
+    let folder = tempfile::tempdir().unwrap();
+    let starts = [
+        ("r.json", "{"),
+        ("r.XML", "<?xml"),
+        ("r.html", "<!doctype html>"),
+        ("r.md", "# "),
+    ];
+    let flags = starts.map(|(name, _)| format!("--report {name}")).join(" ");
+    assert_eq!(
+        check_in(
+            folder.path(),
+            &format!("--only {DENY} --fault ignores-denial {flags}")
+        )
+        .0,
+        1
+    );
+    for (name, start) in starts {
+        let text = fs::read_to_string(folder.path().join(name)).unwrap();
+        assert!(text.starts_with(start) && text.contains(DENY), "{name}");
+    }
+}
+
+#[test]
+fn a_written_baseline_excuses_a_failure_until_it_is_fixed() {
+    let folder = tempfile::tempdir().unwrap();
+    let status = |args| check_in(folder.path(), &format!("--only {DENY} {args}")).0;
+    assert_eq!(
+        status("--fault ignores-denial --write-baseline known.toml"),
+        1
+    );
+    assert_eq!(status("--fault ignores-denial --baseline known.toml"), 0);
+    assert_eq!(status("--baseline known.toml"), 1);
+}
+
+#[test]
+fn a_closed_stdout_leaves_the_exit_status_to_the_verdict() {
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let mut command = command(Path::new("."), &format!("--only {DENY}"));
+    assert!(
+        command
+            .stdout(writer)
+            .stderr(Stdio::null())
+            .status()
+            .unwrap()
+            .success()
+    );
+}
