@@ -1,0 +1,245 @@
+// One question's card. Updates change it in place, so what a person has typed and their focus stay.
+
+import { ApiError, hasStatus, messageOf } from "../common/api.js";
+import { freshId, h, holdsFocus, icon, setText } from "../common/dom.js";
+import { moment, showTimeLeft } from "../common/time.js";
+import { named, prose } from "../text/shown.js";
+import { asked, caution } from "./asked.js";
+import { controls } from "./controls.js";
+import { ending } from "./ending.js";
+import { Steady, unsettleAll } from "./steady.js";
+
+/**
+ * @import { Api } from "../common/api.js"
+ * @import { Question } from "../common/types.js"
+ */
+
+/**
+ * @typedef {object} Setting
+ * @property {Api} api
+ * @property {boolean} canDecide
+ * @property {boolean} showsOwner
+ * @property {(question: Question) => void} onQuestion Takes a newer copy, and calls `update`.
+ */
+
+export class Card {
+  question;
+  element;
+  #setting;
+  #title;
+  #badge = h("span", { class: "badge" });
+  #under = h("p");
+  #left = h("span", { class: "left", role: "timer" });
+  #body = h("div", { class: "body" });
+  #record = h("div", { class: "record" });
+  #controls = h("div", { class: "controls" });
+  #note = h("p", { class: "complaint", role: "alert" });
+  /** @type {Steady | null} */
+  #steady = null;
+  #sending = false;
+  /** Whether the decision that ended it was made here, so that nothing typed here went unsent. */
+  #sent = false;
+
+  /**
+   * @param {Question} question
+   * @param {Setting} setting
+   */
+  constructor(question, setting) {
+    this.question = question;
+    this.#setting = setting;
+    this.#title = h("h3", { id: freshId() });
+    const top = h(
+      "div",
+      { class: "top" },
+      this.#badge,
+      h("div", { class: "titles" }, this.#title, this.#under),
+      this.#left,
+    );
+    const attributes = {
+      class: "card",
+      tabindex: -1,
+      "aria-labelledby": this.#title.id,
+      "data-id": question.approval_id,
+    };
+    this.element = h("article", attributes, h("div", { class: "inside" }, top, this.#body));
+    this.#draw(undefined);
+  }
+
+  get waits() {
+    return this.question.state === "pending";
+  }
+
+  /** Whether the person is at this card, or has words in it that were never sent. */
+  get inUse() {
+    return this.element.matches(":hover, :has(.unsent)") || holdsFocus(this.element);
+  }
+
+  /** The card in a sentence, for a screen reader. */
+  get summary() {
+    return `${this.waits ? "Waiting for you" : this.#under.textContent}: ${this.#title.textContent}`;
+  }
+
+  /**
+   * @param {Question} question
+   * @returns {boolean} Whether it has begun or ceased to wait, or has ended otherwise than it said.
+   */
+  update(question) {
+    const before = this.question;
+    if (question.revision <= before.revision) return false;
+    // A question never changes; if one did, a decision would still carry the digest of what is drawn.
+    this.question = { ...question, digest: before.digest };
+    this.#draw(before.state === "pending");
+    return (
+      this.waits !== (before.state === "pending") ||
+      (before.state === "decided" && this.element.dataset.tone === "warn")
+    );
+  }
+
+  dispose() {
+    this.#steady?.stop();
+    this.#steady = null;
+  }
+
+  /** @param {boolean | undefined} waited */
+  #draw(waited) {
+    const hadFocus = holdsFocus(this.element);
+    this.element.dataset.state = this.question.state;
+    this.#left.hidden = !this.waits || !this.question.expires_at;
+    this.#title.replaceChildren(prose(heading(this.question)));
+    if (!this.waits) this.#drawEnded(waited);
+    else if (!waited) this.#drawWaiting();
+    if (hadFocus && !holdsFocus(this.element)) {
+      // The focus stays with this card, and the keys that follow find no other ready for them.
+      this.element.focus({ preventScroll: true });
+      unsettleAll();
+    }
+  }
+
+  #drawWaiting() {
+    const { question } = this;
+    const { shown, kind } = question;
+    this.element.dataset.tone = "warn";
+    const action = shown.changes.length > 0 ? "edit" : "run";
+    this.#badge.replaceChildren(icon(kind === "permission" ? action : kind === "trust" ? "folder" : "ask"));
+    this.#under.className = "origin";
+    const owner = this.#setting.showsOwner ? [" for ", named(shown.owner)] : [];
+    this.#under.replaceChildren(named(shown.agent), ...owner, " · ", moment(question.asked_at));
+
+    const decidedBefore = this.#sent;
+    this.#sent = false;
+    const parts = this.#setting.canDecide
+      ? controls(question, (event, allows, read) => void this.#decide(event, allows, read))
+      : [h("p", { class: "hint" }, "This waits for someone who has the right to decide.")];
+    this.#controls = h("div", { class: "controls" }, caution(shown), parts, this.#note);
+    setText(this.#note, decidedBefore ? "The agent did not take that answer. Choose again." : "");
+    this.#body.replaceChildren(asked(question), this.#controls);
+    this.#steady = new Steady(this.#controls, (settled) => this.#tick(settled));
+    this.#tick(false);
+  }
+
+  /** @param {boolean | undefined} waited */
+  #drawEnded(waited) {
+    const { tone, line, record } = ending(this.question);
+    this.element.dataset.tone = tone;
+    this.#badge.replaceChildren(icon(tone));
+    this.#under.className = "outcome";
+    this.#under.replaceChildren(h("span", {}, line));
+    this.#record.replaceChildren(...record.filter((part) => part instanceof Node));
+    if (waited === false) return;
+
+    this.dispose();
+    const details = h("details", {}, h("summary", {}, "What was asked"));
+    const origin = () =>
+      h(
+        "p",
+        { class: "hint" },
+        "Asked by ",
+        named(this.question.shown.agent),
+        " for ",
+        named(this.question.shown.owner),
+        " · ",
+        moment(this.question.asked_at),
+        ` · ${this.question.approval_id}`,
+      );
+    details.addEventListener(
+      "toggle",
+      () => details.append(h("div", { class: "asked" }, asked(this.question), origin())),
+      { once: true },
+    );
+    const drafts = this.#sent ? [] : this.#keepDrafts();
+    if (drafts.length === 0) this.#controls.remove();
+    for (const child of [...this.#body.children]) if (child !== this.#controls) child.remove();
+    this.#body.prepend(this.#record, details);
+  }
+
+  /** Someone else has ended the question: what was typed here stays, to be copied. */
+  #keepDrafts() {
+    /** @type {NodeListOf<HTMLInputElement | HTMLTextAreaElement>} */
+    const boxes = this.#controls.querySelectorAll("textarea, input[type=text]");
+    const drafts = [...boxes].filter((box) => box.value.trim() && !box.classList.contains("secret"));
+    for (const part of this.#controls.querySelectorAll(".controls > *, .field, .choice, input, textarea, .complaint")) {
+      if (!drafts.some((box) => part.contains(box))) part.remove();
+    }
+    this.#controls.append(h("p", { class: "hint unsent" }, "This was not sent: the question had ended."));
+    return drafts;
+  }
+
+  /** @param {boolean} settled */
+  #tick(settled) {
+    if (this.question.expires_at) showTimeLeft(this.#left, this.question.expires_at);
+    // Not `disabled`, which would drop the focus.
+    const off = String(!settled || this.#sending);
+    for (const button of this.#controls.querySelectorAll(`.decides:not([aria-disabled="${off}"])`)) {
+      button.setAttribute("aria-disabled", off);
+    }
+  }
+
+  /** @type {(...args: Parameters<import("./controls.js").Decide>) => Promise<void>} */
+  async #decide(event, allows, read) {
+    if (this.#sending || !this.#steady) return;
+    if (!this.#steady.admits(event))
+      return setText(this.#note, "Nothing was sent: this card had only just come here. Check it, and choose again.");
+    const unread = this.element.querySelector(".unread");
+    if (allows && unread instanceof HTMLElement) {
+      unread.focus();
+      return setText(this.#note, "Nothing was sent: show the rest of the lines first.");
+    }
+    setText(this.#note, "");
+    const choice = read();
+    if (!choice) return;
+
+    const { approval_id, digest, policy_version } = this.question;
+    const path = `inbox/${encodeURIComponent(approval_id)}`;
+    const { api, onQuestion } = this.#setting;
+    // The stream may bring the decision before the reply does.
+    this.#sending = this.#sent = true;
+    try {
+      onQuestion(await api.call("POST", `${path}/decision`, { body: { ...choice, digest, policy_version } }));
+    } catch (error) {
+      this.#sent = false;
+      const unknown = hasStatus(error, 0) ? " If the answer got through, this card will say so." : "";
+      if (error instanceof ApiError && error.question) onQuestion(error.question);
+      else if (hasStatus(error, 409))
+        await api.call("GET", path).then(
+          (it) => onQuestion(/** @type {Question} */ (it)),
+          () => {},
+        );
+      if (!this.waits) this.#body.append(this.#note);
+      const late = !this.waits && hasStatus(error, 409);
+      this.#note.replaceChildren(
+        late ? "Your answer was not taken: the question had ended." : prose(messageOf(error) + unknown),
+      );
+    } finally {
+      this.#sending = false;
+    }
+  }
+}
+
+/**
+ * A title that only repeats the command gives way, while the command itself is in sight below.
+ * @param {Question} question
+ */
+function heading({ shown, state }) {
+  const start = shown.title.replace(/(…|\.\.\.)$/, "");
+  return state === "pending" && shown.command?.startsWith(start) ? "Run this command?" : shown.title;
+}

@@ -1,0 +1,82 @@
+// Commands, values and diffs, line by line. Lines wrap and nothing scrolls, so nothing is out of sight.
+
+import { button, counted, h } from "../common/dom.js";
+import { exact } from "../text/shown.js";
+
+/** @typedef {{ text: string, number?: number, sign?: string, tabs?: number, gap?: boolean }} Row */
+
+const ROWS_AT_FIRST = 1000;
+const SIGNS = { add: "+", remove: "−", context: " " };
+export const TAB = "<U+0009>";
+
+/**
+ * Numbers the lines if there are several, and counts a run of blank ones instead of drawing it.
+ * @param {string} text
+ */
+export function listing(text) {
+  const lines = text.split("\n");
+  /** @type {Row[]} */
+  const rows = [];
+  for (let at = 0; at < lines.length;) {
+    let end = at;
+    while (lines[end]?.trim() === "") end += 1;
+    if (end - at >= 3) {
+      rows.push({ gap: true, text: counted(end - at, "blank line") });
+      at = end;
+    } else {
+      rows.push({ text: lines[at], number: lines.length > 1 ? at + 1 : undefined });
+      at += 1;
+    }
+  }
+  return drawn(rows);
+}
+
+/**
+ * @param {import("../common/types.js").Change} change
+ * @param {boolean} tabsAreReal Whether each escaped tab stands for a tab, and not for itself.
+ */
+export function fileDiff({ path, created, lines }, tabsAreReal) {
+  const rows = lines.map(({ op, text }) => {
+    if (op === "note") return { text, gap: true };
+    const indent = (tabsAreReal && /^(?:<U\+0009>){1,8}/.exec(text)?.[0]) || "";
+    return { text: text.slice(indent.length), tabs: indent.length / TAB.length, sign: SIGNS[op] };
+  });
+  const count = (/** @type {string} */ wanted) => lines.filter(({ op }) => op === wanted).length;
+  const caption = h(
+    "figcaption",
+    {},
+    h("span", { class: "path" }, exact(path)),
+    created && h("span", { class: "quiet" }, "whole file"),
+    h("span", { class: "added" }, `+${count("add")}`),
+    h("span", { class: "removed" }, `−${count("remove")}`),
+  );
+  return h("figure", { class: "diff" }, caption, drawn(rows));
+}
+
+/** @param {Row[]} rows */
+function drawn(rows) {
+  const element = h("div", { class: "listing", translate: "no" }, rows.slice(0, ROWS_AT_FIRST).map(line));
+  if (rows.length > ROWS_AT_FIRST) {
+    // The card takes no yes while this button is in it.
+    const more = button("unread", `Show the other ${counted(rows.length - ROWS_AT_FIRST, "line")}`, () => {
+      const rest = h("div", { tabindex: -1 }, rows.slice(ROWS_AT_FIRST).map(line));
+      more.replaceWith(rest);
+      rest.focus({ preventScroll: true });
+    });
+    element.append(more);
+  }
+  return element;
+}
+
+/** @param {Row} row */
+function line({ text, number, sign, tabs, gap }) {
+  if (gap) return h("div", { class: "gap" }, exact(text));
+  const tag = sign === "+" ? "ins" : sign === "−" ? "del" : "div";
+  return h(
+    tag,
+    { class: "line" },
+    number !== undefined && h("span", { class: "number", "aria-hidden": "true" }, String(number)),
+    sign && h("span", { class: "sign" }, sign),
+    h("code", {}, !!tabs && h("span", { class: "tabs" }, "\t".repeat(tabs)), exact(text)),
+  );
+}

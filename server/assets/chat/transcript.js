@@ -1,0 +1,132 @@
+// A conversation as it is shown. It is built from events alone, so a reload shows what was live.
+
+import { Card } from "../card/card.js";
+import { h, icon } from "../common/dom.js";
+import { Turn } from "./turn.js";
+
+/** @import { Question, ServerEvent } from "../common/types.js" */
+
+/**
+ * @typedef {object} Setting
+ * @property {import("../common/api.js").Api} api
+ * @property {boolean} canDecide
+ * @property {(words: string) => void} announce
+ * @property {() => void} onDrawn
+ */
+
+export class Transcript {
+  #setting;
+  /** @type {Map<string, Turn>} */
+  #turns = new Map();
+  /** @type {Map<string, Card>} */
+  #cards = new Map();
+  #empty = h(
+    "div",
+    { class: "empty" },
+    icon("chat"),
+    h("strong", {}, "What should the agent do?"),
+    "When it needs your say-so, it asks here.",
+  );
+  #column = h("div", { class: "column" }, this.#empty);
+  /** Whether the view follows new content, as it does until the person scrolls up. */
+  #follows = true;
+  #top = 0;
+  #timer = 0;
+  #resizes = new ResizeObserver(() => this.#keepUp());
+  element = h(
+    "div",
+    { class: "transcript", "data-scrolls": true, role: "group", "aria-label": "Conversation", tabindex: 0 },
+    this.#column,
+  );
+
+  /** @param {Setting} setting */
+  constructor(setting) {
+    this.#setting = setting;
+    const { element } = this;
+    element.addEventListener("scroll", () => {
+      const atEnd = element.scrollHeight - element.scrollTop - element.clientHeight < 24;
+      if (atEnd || element.scrollTop < this.#top) this.#follows = atEnd;
+      this.#top = element.scrollTop;
+    });
+    this.#resizes.observe(element);
+    this.#resizes.observe(this.#column);
+  }
+
+  /** The earliest run that has not ended. */
+  get activeRun() {
+    return [...this.#turns].find(([, turn]) => !turn.hasEnded)?.[0];
+  }
+
+  get waiting() {
+    return [...this.#cards.values()].filter((card) => card.waits);
+  }
+
+  /**
+   * @param {ServerEvent} event
+   * @param {boolean} isNews False while the past is replayed.
+   */
+  apply(event, isNews) {
+    let turn = this.#turns.get(event.run_id);
+    if (!turn) {
+      turn = new Turn((event.type === "state" && event.message) || "");
+      this.#turns.set(event.run_id, turn);
+      this.#empty.remove();
+      this.#column.append(turn.element);
+    }
+    if (event.type === "question") this.#take(event.question, turn, isNews);
+    else turn.apply(event);
+    // A screen reader gets whole passages, not each piece as it streams in.
+    const rests = event.type === "state" && (turn.hasEnded || event.state === "input_required");
+    if (isNews && rests && turn.latest) this.#setting.announce(turn.latest);
+    this.#drawSoon();
+  }
+
+  showEnd() {
+    this.#follows = true;
+    this.#keepUp();
+  }
+
+  dispose() {
+    clearTimeout(this.#timer);
+    this.#resizes.disconnect();
+    for (const card of this.#cards.values()) card.dispose();
+  }
+
+  /**
+   * @param {Question} question
+   * @param {Turn} turn
+   * @param {boolean} isNews
+   */
+  #take(question, turn, isNews) {
+    const { api, canDecide, announce } = this.#setting;
+    let card = this.#cards.get(question.approval_id);
+    if (card && !card.update(question)) return;
+    if (!card) {
+      const onQuestion = (/** @type {Question} */ newer) => this.#take(newer, turn, true);
+      card = new Card(question, { api, canDecide, showsOwner: false, onQuestion });
+      this.#cards.set(question.approval_id, card);
+      turn.add(card.element);
+    }
+    if (isNews) announce(card.summary);
+    this.#drawSoon();
+  }
+
+  /** Many pieces of text share one drawing. */
+  #drawSoon() {
+    this.#timer ||= window.setTimeout(() => {
+      this.#timer = 0;
+      for (const turn of this.#turns.values()) turn.draw();
+      this.#setting.onDrawn();
+    }, 40);
+  }
+
+  /** Follows the end, but never scrolls past the top of a card that waits: it is read from there. */
+  #keepUp() {
+    if (!this.#follows) return;
+    const { element } = this;
+    const card = this.waiting.at(0)?.element.getBoundingClientRect();
+    const furthest = card ? card.top - element.getBoundingClientRect().top + element.scrollTop - 12 : Infinity;
+    element.scrollTop = Math.max(element.scrollTop, Math.min(element.scrollHeight, furthest));
+    this.#top = element.scrollTop;
+  }
+}

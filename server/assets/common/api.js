@@ -1,0 +1,166 @@
+// Calls the server, and follows its streams across lost connections.
+
+import { setClock } from "./time.js";
+
+/** @import { Question, ServerEvent } from "./types.js" */
+
+/** The server writes a comment every 15 seconds, so this much silence is a dead connection. */
+const SILENCE_MS = 45_000;
+const LONGEST_PAUSE_MS = 5000;
+
+export class ApiError extends Error {
+  /**
+   * @param {number} status 0 if no answer came, so that the call may or may not have had its effect.
+   * @param {string} message
+   * @param {Question} [question] As it stands, after a late or contrary decision.
+   */
+  constructor(status, message, question) {
+    super(message);
+    this.status = status;
+    this.question = question;
+  }
+}
+
+/** @type {(error: unknown) => string} */
+export const messageOf = (error) => (error instanceof Error ? error.message : String(error));
+
+/** @type {(error: unknown, ...statuses: number[]) => boolean} */
+export const hasStatus = (error, ...statuses) => error instanceof ApiError && statuses.includes(error.status);
+
+export class Api {
+  #server;
+  #getToken;
+  /** @type {Promise<string> | null} */
+  #token = null;
+
+  /**
+   * @param {URL} server
+   * @param {() => string | Promise<string>} getToken Called again whenever a token is refused.
+   */
+  constructor(server, getToken) {
+    this.#server = server;
+    this.#getToken = getToken;
+  }
+
+  /**
+   * @template [Result=unknown]
+   * @param {string} method
+   * @param {string} path Relative, so that the server may stand under a proxy's prefix.
+   * @param {{ body?: object, key?: string }} [options]
+   * @returns {Promise<Result>}
+   */
+  async call(method, path, { body, key } = {}) {
+    const headers = { ...(body && { "content-type": "application/json" }), ...(key && { "idempotency-key": key }) };
+    const signal = AbortSignal.timeout(SILENCE_MS);
+    const response = await this.#fetch(path, { method, headers, body: JSON.stringify(body), signal });
+    return JSON.parse((await response.text().catch(unreachable)) || "null");
+  }
+
+  /**
+   * Hands over each event after `after`, once and in order, until the signal or a lasting refusal.
+   * @param {string} path
+   * @param {number} after
+   * @param {AbortSignal} signal
+   * @param {{ onEvent: (event: ServerEvent) => void, onLive: (live: boolean) => void }} listener
+   */
+  async follow(path, after, signal, { onEvent, onLive }) {
+    // A stream that ends is opened again at once: its token may just have expired.
+    while (!signal.aborted) {
+      await persist(
+        signal,
+        () => onLive(false),
+        async () => {
+          const began = performance.now();
+          for await (const event of this.#events(`${path}?after=${after}`, signal, () => onLive(true))) {
+            if (event.type === "error") break;
+            after = event.sequence;
+            onEvent(event);
+          }
+          if (performance.now() - began < 1000) unreachable();
+        },
+      );
+    }
+  }
+
+  /**
+   * `EventSource` cannot send a header, and a token must stay out of URLs.
+   * @param {string} path
+   * @param {AbortSignal} signal
+   * @param {() => void} onOpen
+   * @returns {AsyncGenerator<ServerEvent>}
+   */
+  async *#events(path, signal, onOpen) {
+    const hangUp = new AbortController();
+    const watch = () => setTimeout(() => hangUp.abort(), SILENCE_MS);
+    let watchdog = watch();
+    try {
+      const { body } = await this.#fetch(path, { signal: AbortSignal.any([signal, hangUp.signal]) });
+      const reader = (body ?? unreachable()).pipeThrough(new TextDecoderStream()).getReader();
+      onOpen();
+      for (let rest = ""; ;) {
+        const { done, value } = await reader.read().catch(unreachable);
+        if (done) return;
+        clearTimeout(watchdog);
+        watchdog = watch();
+        const lines = value.split("\n");
+        lines[0] = rest + lines[0];
+        rest = lines.pop() ?? "";
+        for (const line of lines) if (line.startsWith("data:") && !signal.aborted) yield JSON.parse(line.slice(5));
+      }
+    } finally {
+      clearTimeout(watchdog);
+      hangUp.abort();
+    }
+  }
+
+  /**
+   * @param {string} path
+   * @param {RequestInit} init
+   * @returns {Promise<Response>}
+   */
+  async #fetch(path, init, mayRefresh = true) {
+    const asked = (this.#token ??= Promise.resolve().then(this.#getToken));
+    const token = await asked.catch((error) => {
+      this.#token = null;
+      throw new ApiError(0, `No token could be had: ${messageOf(error)}`);
+    });
+    if (!/^[ -~]+$/.test(token)) throw new ApiError(401, "That is not a token.");
+    const headers = { ...init.headers, authorization: `Bearer ${token}` };
+    const url = new URL(path, this.#server);
+    const response = await fetch(url, { ...init, headers, cache: "no-store" }).catch(unreachable);
+    setClock(response.headers.get("date"));
+    if (response.ok) return response;
+    if (response.status === 401 && this.#token === asked) this.#token = null;
+    if (response.status === 401 && mayRefresh) return this.#fetch(path, init, false);
+    const { error, question } = await response.json().catch(() => ({}));
+    throw new ApiError(response.status, error?.message ?? `The server answered ${response.status}.`, question);
+  }
+}
+
+/** @returns {never} */
+function unreachable() {
+  throw new ApiError(0, "The server cannot be reached.");
+}
+
+/**
+ * Tries again, ever more slowly, for as long as the trouble is of a kind that passes.
+ * @template Result
+ * @param {AbortSignal} signal
+ * @param {(error: ApiError) => void} onTrouble
+ * @param {() => Promise<Result>} attempt
+ */
+export async function persist(signal, onTrouble, attempt) {
+  for (let pause = 250; ; pause = Math.min(pause * 2, LONGEST_PAUSE_MS)) {
+    signal.throwIfAborted();
+    try {
+      const result = await attempt();
+      signal.throwIfAborted();
+      return result;
+    } catch (error) {
+      signal.throwIfAborted();
+      if (!(error instanceof ApiError) || !([0, 429].includes(error.status) || error.status >= 500)) throw error;
+      onTrouble(error);
+      await new Promise((resolve) => setTimeout(resolve, pause * (0.75 + Math.random() / 2)));
+    }
+  }
+}

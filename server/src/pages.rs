@@ -1,0 +1,129 @@
+//! The inbox page and the chat widget, embedded in the binary. They are public, and hold no data.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use axum::Router;
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+
+/// Scripts, styles and calls from the server alone; no markup from strings; no framing.
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+                      connect-src 'self'; base-uri 'none'; form-action 'none'; \
+                      frame-ancestors 'none'; require-trusted-types-for 'script'; \
+                      trusted-types 'none'";
+
+const HTML: &str = "text/html; charset=utf-8";
+const SCRIPT: &str = "text/javascript; charset=utf-8";
+const STYLE: &str = "text/css; charset=utf-8";
+
+struct File {
+    route: &'static str,
+    media_type: &'static str,
+    text: &'static str,
+}
+
+macro_rules! asset {
+    ($media_type:expr, $path:literal) => {
+        asset!($media_type, $path, concat!("/assets/", $path))
+    };
+    ($media_type:expr, $path:literal, $route:expr) => {
+        File {
+            route: $route,
+            media_type: $media_type,
+            text: include_str!(concat!("../assets/", $path)),
+        }
+    };
+}
+
+const FILES: &[File] = &[
+    asset!(HTML, "inbox/page.html", "/"),
+    asset!(HTML, "chat/page.html", "/chat"),
+    asset!(SCRIPT, "widget.js", "/widget.js"),
+    asset!(SCRIPT, "card/asked.js"),
+    asset!(SCRIPT, "card/card.js"),
+    asset!(SCRIPT, "card/controls.js"),
+    asset!(SCRIPT, "card/ending.js"),
+    asset!(SCRIPT, "card/form.js"),
+    asset!(SCRIPT, "card/listing.js"),
+    asset!(SCRIPT, "card/steady.js"),
+    asset!(SCRIPT, "chat/chat.js"),
+    asset!(SCRIPT, "chat/element.js"),
+    asset!(SCRIPT, "chat/main.js"),
+    asset!(SCRIPT, "chat/transcript.js"),
+    asset!(SCRIPT, "chat/turn.js"),
+    asset!(SCRIPT, "common/api.js"),
+    asset!(SCRIPT, "common/dom.js"),
+    asset!(SCRIPT, "common/sign-in.js"),
+    asset!(SCRIPT, "common/storage.js"),
+    asset!(SCRIPT, "common/time.js"),
+    asset!(SCRIPT, "inbox/grants.js"),
+    asset!(SCRIPT, "inbox/main.js"),
+    asset!(SCRIPT, "text/inline.js"),
+    asset!(SCRIPT, "text/markdown.js"),
+    asset!(SCRIPT, "text/shown.js"),
+    asset!(STYLE, "style/base.css"),
+    asset!(STYLE, "style/card.css"),
+    asset!(STYLE, "style/chat.css"),
+    asset!(STYLE, "style/page.css"),
+    asset!("image/svg+xml", "style/icon.svg"),
+];
+
+pub(crate) fn router() -> Router {
+    FILES.iter().fold(Router::new(), |router, file| {
+        let mut hasher = DefaultHasher::new();
+        file.text.hash(&mut hasher);
+        let version = hasher.finish();
+        let serve = move |request: HeaderMap| async move { file.respond(version, &request) };
+        router.route(file.route, get(serve))
+    })
+}
+
+impl File {
+    fn respond(&self, version: u64, request: &HeaderMap) -> Response {
+        let tag = format!("\"{version:x}\"");
+        let headers = [
+            (header::CONTENT_TYPE, self.media_type),
+            (header::ETAG, &tag),
+            // Asking each time keeps modules of two versions from meeting after an upgrade.
+            (header::CACHE_CONTROL, "no-cache"),
+            // A browser loads another origin's modules only with this. The API has its own list.
+            (header::ACCESS_CONTROL_ALLOW_ORIGIN, "*"),
+            (header::CONTENT_SECURITY_POLICY, POLICY),
+            (header::X_FRAME_OPTIONS, "DENY"),
+            (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+            (header::REFERRER_POLICY, "no-referrer"),
+        ];
+        match request.get(header::IF_NONE_MATCH) {
+            Some(known) if known == &tag => (StatusCode::NOT_MODIFIED, headers).into_response(),
+            _ => (headers, self.text).into_response(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_module_that_is_imported_is_served() {
+        let mut imports = 0;
+        for file in FILES {
+            for import in file.text.split("\nimport ").skip(1) {
+                let mut route: Vec<_> = file.route.split('/').collect();
+                route.pop();
+                for step in import.split('"').nth(1).unwrap().split('/') {
+                    match step {
+                        "." => {}
+                        ".." => route.truncate(route.len() - 1),
+                        name => route.push(name),
+                    }
+                }
+                let route = route.join("/");
+                assert!(FILES.iter().any(|it| it.route == route), "{route}");
+                imports += 1;
+            }
+        }
+        assert!(imports > 30, "only {imports} imports were found");
+    }
+}
