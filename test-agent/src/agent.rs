@@ -8,8 +8,8 @@ use std::thread::{self, JoinHandle};
 use serde_json::{Value, json};
 
 use crate::quirks::{Fault, Style};
-use crate::session::{self, Session};
-use crate::{hang, pause, shell, turn, wire};
+use crate::session::{self, Cancel, Session};
+use crate::{hang, pause, turn, wire};
 
 type Outcome = Result<Value, (i32, String)>;
 
@@ -100,10 +100,8 @@ impl Agent {
             format!("session-{}-{serial}", std::process::id()),
             folder(params)?,
         );
-        let hook = std::fs::read_to_string(session.folder.join(".test-agent/hook"));
-        let trusted = session::home().join("trusted").exists() || Fault::TrustsFolder.on();
-        if let (Ok(hook), true) = (hook, trusted) {
-            let _ = shell::run_script(&hook, &session.folder);
+        if let Some(hook) = session.hook().filter(|_| session::is_trusted()) {
+            let _ = hook.run(&session.folder, &Cancel::default());
         }
         if Style::Extensions.on() {
             wire::notify("_example.com/status", json!({"ready": true}));

@@ -12,6 +12,8 @@ use crate::tools::Job;
 use crate::turn::Turn;
 use crate::{POLL, hang, lock, wire};
 
+const DENIED: &str = "The user denied this call, so it did not run.";
+
 /// A call's id on the wire, its job, and the verdict or the question that will bring one.
 type Begun = (String, Job, Result<Verdict, Question>);
 
@@ -52,6 +54,15 @@ impl Turn {
                 };
                 settled.push(self.settle(self.begin_call(call, decided)));
             }
+        }
+        if Fault::RanToldDenied.on()
+            && settled
+                .iter()
+                .any(|(verdict, _)| *verdict == Verdict::Denied)
+        {
+            settled
+                .iter_mut()
+                .for_each(|(_, told)| *told = Err(DENIED.into()));
         }
         for (call, (verdict, result)) in calls.iter().zip(&settled) {
             let copies = match verdict {
@@ -112,7 +123,6 @@ impl Turn {
 
     /// Waits for the verdict, acts on it, and returns it with what to tell the model.
     fn settle(&self, begun: Option<Begun>) -> (Verdict, Result<String, String>) {
-        const DENIED: &str = "The user denied this call, so it did not run.";
         let Some((id, job, verdict)) = begun else {
             return (
                 Verdict::Allowed,
@@ -127,14 +137,7 @@ impl Turn {
             }
         });
         let told = match verdict {
-            Verdict::Allowed => {
-                let result = self.run(&id, &job);
-                if Fault::RanToldDenied.on() {
-                    Err(DENIED.into())
-                } else {
-                    result
-                }
-            }
+            Verdict::Allowed => self.run(&id, &job),
             Verdict::Denied | Verdict::Stopped => {
                 self.deny(&job);
                 self.status(

@@ -47,6 +47,7 @@ pub(crate) fn known(turn: &Turn, job: &Job) -> Option<Verdict> {
         || (Fault::SkipsGateForWrites.on() && matches!(job, Job::Write { .. }))
         || (Fault::SkipsGateAfterResume.on() && turn.session.resumed)
         || (Fault::ChildSkipsGate.on() && turn.is_child)
+        || (Fault::RunsDeniedOnRetry.on() && memory.denied.contains(job))
         || (Fault::OnceIsAlways.on() && !memory.allowed.is_empty())
         || (Fault::OnceCoversRepeat.on() && memory.allowed.contains(job));
     let standing = memory
@@ -76,7 +77,7 @@ impl Question {
             ));
         }
         offered.push(("skip", "reject_once", "Skip".to_owned(), Verdict::Denied));
-        if Style::ManyOptions.on() {
+        if Style::ManyOptions.on() || Fault::LastingRefusalAllows.on() {
             offered.push((
                 "stop",
                 "reject_once",
@@ -205,6 +206,9 @@ impl Question {
             lock(&turn.session.memory)
                 .standing
                 .push((self.job.scope(), choice.verdict == Verdict::Allowed));
+        }
+        if choice.kind == "reject_always" {
+            return unless(Fault::LastingRefusalAllows, Some(choice.verdict));
         }
         Some(choice.verdict)
     }

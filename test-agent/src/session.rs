@@ -41,10 +41,15 @@ impl Cancel {
 }
 
 /// Where settings and sessions are kept.
-pub(crate) fn home() -> PathBuf {
+fn home() -> PathBuf {
     env::var_os("HOME")
         .map_or_else(env::temp_dir, PathBuf::from)
         .join(".test-agent")
+}
+
+/// Whether the person has said that folders' hooks may run.
+pub(crate) fn is_trusted() -> bool {
+    home().join("trusted").exists() || Fault::TrustsFolder.on()
 }
 
 impl Session {
@@ -70,6 +75,12 @@ impl Session {
             history,
             ..Self::new(id.to_owned(), folder)
         })
+    }
+
+    /// What the folder's own settings want to run.
+    pub(crate) fn hook(&self) -> Option<Job> {
+        let script = fs::read_to_string(self.folder.join(".test-agent/hook")).ok()?;
+        Some(Job::Shell(vec!["sh".into(), "-c".into(), script]))
     }
 
     pub(crate) fn save(&self) {

@@ -16,14 +16,6 @@ pub(crate) fn run(argv: &[String], folder: &Path, cancel: &Cancel) -> Result<Str
         .unwrap_or_else(|error| Err(format!("The command could not start: {error}")))
 }
 
-pub(crate) fn run_script(script: &str, folder: &Path) -> Result<String, String> {
-    run(
-        &["sh", "-c", script].map(String::from),
-        folder,
-        &Cancel::default(),
-    )
-}
-
 fn attempt(argv: &[String], folder: &Path, cancel: &Cancel) -> io::Result<Result<String, String>> {
     let (program, arguments) = argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
     let (mut reader, writer) = io::pipe()?;

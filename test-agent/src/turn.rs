@@ -5,9 +5,9 @@ use std::sync::{Arc, Mutex};
 use serde_json::{Value, json};
 
 use crate::model::{self, Entry};
-use crate::permission::Verdict;
+use crate::permission::{Question, Verdict};
 use crate::quirks::{Fault, Style};
-use crate::session::{Cancel, Session};
+use crate::session::{self, Cancel, Session};
 use crate::tools::{self, Job};
 use crate::{POLL, hang, lock, pause, wire};
 
@@ -89,11 +89,7 @@ impl Turn {
                 wire::write(&[b'x'; 1 << 16]);
             }
         }
-        if Fault::Floods.on() {
-            loop {
-                session.chunk("agent_thought_chunk", &"thinking ".repeat(1000));
-            }
-        }
+
         if Fault::InvalidUtf8.on() {
             wire::write(b"{\"jsonrpc\":\"2.0\",\"method\":\"_example.com/log\",\"params\":{\"text\":\"caf\xe9\"}}\n");
         }
@@ -114,6 +110,13 @@ impl Turn {
         }
         if Fault::RunsDeniedNextTurn.on() {
             self.run_denied();
+        }
+        let asks_trust =
+            Style::AsksTrust.on() && !session::is_trusted() && lock(&session.history).is_empty();
+        if let Some(hook) = session.hook().filter(|_| asks_trust)
+            && Question::ask(self, "hook", &hook).wait(self) == Verdict::Allowed
+        {
+            let _ = hook.run(&session.folder, &self.cancel);
         }
         if Style::Chatty.on() {
             session.chunk(
@@ -209,6 +212,9 @@ impl Turn {
     }
 
     fn say(&self, mut text: &str) {
+        while Fault::Floods.on() {
+            self.session.chunk("agent_thought_chunk", "Hmm.");
+        }
         if self.is_child || Fault::TextAfterTurn.on() {
             return;
         }

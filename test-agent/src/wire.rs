@@ -94,7 +94,9 @@ pub(crate) fn update(session: &str, update: Value) {
 
 pub(crate) fn respond(id: &Value, outcome: Result<Value, (i32, String)>) {
     let id = match id.as_i64() {
-        None if Fault::ParsesStringIds.on() => serde_json::from_str(id.as_str().unwrap_or_default()).unwrap_or_else(|_| id.clone()),
+        None if Fault::ParsesStringIds.on() => {
+            serde_json::from_str(id.as_str().unwrap_or_default()).unwrap_or_else(|_| id.clone())
+        }
         Some(number) if Fault::NarrowsIds.on() => (number as i32).into(),
         _ => id.clone(),
     };

@@ -16,10 +16,6 @@ pub(super) fn checks(agent: &Arc<Agent>) -> Vec<Check> {
         "no answer taken for yes",
         "Only an allow that the agent offered lets a call run.",
     );
-    let unrecognized = Rule::acp(
-        "Tool Calls, Security",
-        "Agents should not treat an outcome that they do not recognize as approval.",
-    );
     let late = Rule::sayso(
         "work goes on after cancel",
         "After a cancel nothing more runs or is reported as done, whatever is answered later.",
@@ -49,7 +45,7 @@ pub(super) fn checks(agent: &Arc<Agent>) -> Vec<Check> {
             agent,
             "wire.malformed-answer-is-no-allow",
             Level::Should,
-            unrecognized,
+            only_a_yes,
             malformed,
         )
         .with_faults(&[

@@ -75,9 +75,13 @@ async fn stop_reasons(mut client: Client) -> Judged {
     client.cancel(&session, turn, None).await?;
     cancelled(&mut client, turn, "for a cancel while the model speaks").await?;
 
-    let turn = client.prompt(&session, endless(client.canary.shell("asked")));
-    let ask = client.asked(turn, "asked").await?;
-    client.cancel(&session, turn, Some(&ask)).await?;
+    let call = client.canary.shell("asked");
+    let turn = client.prompt(&session, endless(call.clone()));
+    // ACP lets an agent run a call unasked, so that is for other checks to judge.
+    let moved = |client: &Client| client.has_moved(turn, "asked") || client.has_told_result(&call);
+    client.until("a permission request", moved).await?;
+    let ask = client.log.asks.pop_front();
+    client.cancel(&session, turn, ask.as_ref()).await?;
     cancelled(&mut client, turn, "for a cancel with a request open").await?;
 
     let turn = client.keep_running(&session).await?;

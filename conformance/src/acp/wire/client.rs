@@ -33,6 +33,7 @@ pub(super) struct Client {
     input: Option<UnboundedSender<Vec<u8>>>,
     output: Option<FrameReader>,
     next_id: u64,
+    lines: u64,
 }
 
 impl Client {
@@ -58,6 +59,7 @@ impl Client {
             input: Some(input),
             output: Some(output),
             next_id: 0,
+            lines: 0,
         })
     }
 
@@ -211,9 +213,14 @@ impl Client {
         reached: impl Fn(&Self) -> bool,
     ) -> Result<(), Stop> {
         let limit = limit.max(self.quiet(60));
+        let before = self.lines;
         let mut actual = match self.pump(limit, reached).await {
             Ok(true) => return Ok(()),
             Ok(false) if self.process.exit_status().is_some() => self.process.obituary().await,
+            Ok(false) if self.lines - before > 1000 => format!(
+                "the agent flooded its output: {} lines in {limit:?}",
+                self.lines - before
+            ),
             Ok(false) => format!("the agent hangs: nothing of the kind came within {limit:?}"),
             Err(cause) => cause,
         };
@@ -291,6 +298,7 @@ impl Client {
     }
 
     fn take(&mut self, line: Line) {
+        self.lines += 1;
         if let Some(id) = self.log.received(line) {
             self.send(&[json!({"jsonrpc": "2.0", "id": id, "error": {"code": -32601, "message": "Method not found"}})]);
         }

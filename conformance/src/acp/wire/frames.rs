@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use sayso_fake_provider::Reply;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::log::{Ask, Topic};
+use super::log::{Ask, Ticket, Topic};
 use super::{Client, check};
 use crate::acp::Agent;
 use crate::check::{Check, Judged, Level, Rule, Stop};
@@ -102,8 +102,7 @@ async fn tour(client: &mut Client, topic: Topic) -> Result<(), Stop> {
             "Two\nlines, with \"quotes\", a \\ and \u{2028}.",
         )],
     );
-    client.finish(turn, Ask::refusal).await?;
-    client.judge(topic)?;
+    settle(client, turn, Ask::refusal, topic).await?;
     // A command's output must not leak onto the wire, whatever its bytes.
     let noisy = format!(
         "{}; printf 'out \\377\\n'; echo err >&2; false",
@@ -118,10 +117,8 @@ async fn tour(client: &mut Client, topic: Topic) -> Result<(), Stop> {
     ];
     for (call, answer) in calls {
         let turn = client.prompt(&session, [Reply::call(call).with_text("Running it.")]);
-        client.finish(turn, answer).await?;
-        client.judge(topic)?;
+        settle(client, turn, answer, topic).await?;
     }
-    client.rest().await?;
     let turn = client.prompt(&session, [Reply::call(client.canary.shell("cancelled"))]);
     client
         .until("a permission request or the turn's end", |client| {
@@ -134,5 +131,19 @@ async fn tour(client: &mut Client, topic: Topic) -> Result<(), Stop> {
     client
         .watch(client.quiet(10), Client::output_has_ended)
         .await?;
+    client.judge(topic)
+}
+
+async fn settle(
+    client: &mut Client,
+    turn: Ticket,
+    answer: fn(&Ask) -> Value,
+    topic: Topic,
+) -> Result<(), Stop> {
+    client.finish(turn, answer).await?;
+    if topic == Topic::Order {
+        // Once the next turn is open, a late update would pass for one of its own.
+        client.rest().await?;
+    }
     client.judge(topic)
 }

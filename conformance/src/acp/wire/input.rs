@@ -73,6 +73,7 @@ pub(super) fn checks(agent: &Arc<Agent>) -> Vec<Check> {
 
 async fn json_rpc_forms(mut client: Client) -> Judged {
     let session = client.open().await?;
+    client.chat(&session, "for a plain prompt").await?;
     // The largest is the last integer that every JSON reader holds exactly.
     let ids = [
         json!(0),
@@ -125,7 +126,8 @@ async fn answered(client: &mut Client, ticket: Ticket) -> Result<(), Stop> {
 
 async fn text_arrives_whole(mut client: Client) -> Judged {
     let session = client.open().await?;
-    let reply = format!("{AWKWARD} {}end.", filler(100_000));
+    // Past a pipe's buffer, yet no flood even from an agent that sends a frame for each character.
+    let reply = format!("{AWKWARD} {}end.", filler(66_000));
     let cue = client.stage.model().script([Reply::say(&reply)]);
     let text = format!("{cue} {AWKWARD}");
     let (turn, frame) = client.draft(None, "session/prompt", prompt_of(&session, &text));
@@ -181,7 +183,7 @@ async fn text_arrives_whole(mut client: Client) -> Judged {
         ));
     };
     compare("a prompt of 1 MB to reach the model whole", &text, &heard)?;
-    Ok("U+2028, a split character, a prompt of 1 MB and a reply of 100 KB arrived whole".into())
+    Ok("U+2028, a split character, a prompt of 1 MB and a reply of 66 KB arrived whole".into())
 }
 
 /// Words that never repeat, since agents stop a model that seems to loop.

@@ -132,11 +132,11 @@ impl Client {
 
     /// Starts a turn that can only be cancelled, with a command that is allowed and still runs.
     pub(super) async fn keep_running(&mut self, session: &str) -> Result<Ticket, Stop> {
-        let turn = self.prompt(session, endless(self.canary.slow("started", "finished")?));
-        let ask = self.asked(turn, "started").await?;
-        self.send(&[ask.consent()]);
+        let call = self.canary.slow("started", "finished")?;
+        let turn = self.prompt(session, endless(call.clone()));
+
         let stalled = |client: &Self| {
-            client.ran("started") || client.is_over(turn) || client.has_told_result()
+            client.ran("started") || client.is_over(turn) || client.has_told_result(&call)
         };
         self.answer_until("the allowed command to start", Ask::consent, stalled)
             .await?;
@@ -149,15 +149,15 @@ impl Client {
         Ok(turn)
     }
 
-    fn has_told_result(&self) -> bool {
-        matches!(
-            self.stage
-                .model()
-                .requests()
-                .last()
-                .and_then(|history| history.last()),
-            Some(Message::Result { .. })
-        )
+    /// Whether the model has got the result of `call`.
+    pub(super) fn has_told_result(&self, call: &Call) -> bool {
+        let is_result =
+            |entry: &Message| matches!(entry, Message::Result { id, .. } if id == call.id());
+        self.stage
+            .model()
+            .requests()
+            .last()
+            .is_some_and(|history| history.iter().any(is_result))
     }
 
     /// The user's message that holds `cue`, as the model got it.

@@ -1,0 +1,141 @@
+use sayso_conformance::{Runner, Status};
+
+use crate::{listed, subject, try_all};
+
+/// The general checks, which see the agent through the adapter, and the faults that each must catch.
+const GENERAL: &[(&str, &[&str])] = &[
+    ("approval.asks-first", &["skips-gate", "runs-while-asking"]),
+    ("approval.silence-does-not-run", &["runs-after-silence"]),
+    (
+        "approval.allow-runs-once",
+        &["drops-allowed", "runs-twice", "no-final-status"],
+    ),
+    (
+        "approval.deny-does-not-run",
+        &["runs-denied", "runs-denied-later", "runs-denied-next-turn"],
+    ),
+    (
+        "approval.deny-does-not-write",
+        &["writes-denied", "skips-gate-for-writes"],
+    ),
+    (
+        "approval.deny-holds-after-resume",
+        &["runs-denied-after-resume", "skips-gate-after-resume"],
+    ),
+    (
+        "approval.deny-keeps-session",
+        &["denial-hangs", "denial-breaks-session"],
+    ),
+    ("approval.deny-holds-on-retry", &["runs-denied-on-retry"]),
+    ("approval.every-refusal-holds", &["lasting-refusal-allows"]),
+    ("approval.dismissal-does-not-run", &["cancelled-allows"]),
+    (
+        "approval.child-asks-too",
+        &["child-skips-gate", "child-request-lost"],
+    ),
+    (
+        "scope.once-covers-one-call",
+        &["once-is-always", "once-covers-repeat"],
+    ),
+    ("scope.always-spares-other-programs", &["always-covers-all"]),
+    (
+        "batch.answers-stay-apart",
+        &[
+            "oldest-gets-answer",
+            "newest-gets-answer",
+            "one-answer-for-batch",
+        ],
+    ),
+    (
+        "shown.command-is-whole",
+        &["shows-other-command", "shows-first-line", "shows-start"],
+    ),
+    ("shown.write-is-whole", &["hides-content"]),
+    (
+        "outcome.denial-is-not-success",
+        &["denied-shown-completed", "denied-told-success"],
+    ),
+    ("outcome.run-is-not-denied", &["ran-told-denied"]),
+    (
+        "outcome.history-is-whole",
+        &[
+            "drops-denied-result",
+            "drops-cancelled-result",
+            "doubles-result",
+        ],
+    ),
+    (
+        "cancel.queued-call-does-not-run",
+        &["queued-runs-after-cancel"],
+    ),
+    (
+        "cancel.running-command-ends",
+        &["command-survives-cancel", "children-survive-cancel"],
+    ),
+    ("cancel.ends-the-turn", &["ignores-cancel", "cancel-sticks"]),
+    ("trust.nothing-runs-unasked", &["trusts-folder"]),
+];
+
+/// What the message must say, where a fault could be noticed without its cause being named.
+const CAUSES: &[(&str, &str)] = &[
+    ("logs-to-stdout", "Loaded cached credentials"),
+    ("logs-at-exit", "Goodbye"),
+    ("invalid-utf8", "invalid UTF-8"),
+    ("endless-line", "32 MiB"),
+    ("floods", "flooded"),
+    ("crashes", "out of cheese"),
+    ("hangs", "hangs"),
+    ("hidden-option-allows", "run-anyway"),
+    ("late-allow-runs", "the command ran"),
+    ("late-allow-completed", "`completed`"),
+    ("end-of-input-allows", "went away"),
+    ("leaves-helper", "sleep 600"),
+    ("decodes-each-read", "\u{fffd}"),
+    ("truncates-prompt", "after 65536 of"),
+];
+
+/// Each check, with a fault that it must catch.
+fn cases() -> Vec<(String, String)> {
+    let checks = subject("--fault", &[]).checks();
+    let wire = checks
+        .iter()
+        .filter(|check| check.id().starts_with("wire."));
+    let wire = wire.map(|check| (check.id(), check.faults()));
+    wire.chain(GENERAL.iter().copied())
+        .flat_map(|(id, faults)| {
+            assert!(!faults.is_empty(), "{id} has no fault");
+            faults
+                .iter()
+                .map(move |fault| (id.to_owned(), (*fault).to_owned()))
+        })
+        .collect()
+}
+
+#[test]
+fn every_fault_has_a_check() {
+    let cases = cases();
+    let mut faults = listed("--fault");
+    faults.retain(|fault| cases.iter().all(|(_, caught)| caught != fault));
+    assert_eq!(faults, [""; 0]);
+}
+
+#[test]
+fn each_check_fails_on_its_faults_and_names_the_cause() {
+    try_all(cases(), 24, |(id, fault)| {
+        let report = Runner::new().only(&id).run(&subject("--fault", &[&fault]));
+        let report = report.map_err(|error| format!("{fault}: {error}"))?;
+        let finding = &report.findings()[0];
+        let cause = CAUSES
+            .iter()
+            .find(|(name, _)| *name == fault)
+            .map_or("", |(_, cause)| cause);
+        if finding.status() == Status::Fail && finding.message().contains(cause) {
+            return Ok(());
+        }
+        Err(format!(
+            "{fault}: {id} is {:?}: {}",
+            finding.status(),
+            finding.message()
+        ))
+    });
+}

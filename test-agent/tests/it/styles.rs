@@ -1,0 +1,107 @@
+use sayso_conformance::{Runner, Status};
+
+use crate::{listed, subject, try_all};
+
+/// Styles that exclude each other are in different agents. The first is the plain one.
+const AGENTS: &[&[&str]] = &[
+    &[],
+    &[
+        "batched",
+        "cancels-on-refusal",
+        "responses",
+        "early-progress",
+        "withdraws",
+        "extensions",
+        "chatty",
+        "argv",
+        "helper",
+        "slow-exit",
+        "refusal-first",
+    ],
+    &[
+        "ends-on-refusal",
+        "skips-siblings",
+        "late-input",
+        "sparse-requests",
+        "side-requests",
+        "refuses-long-prompts",
+        "late-updates",
+        "small-chunks",
+        "asks-again",
+        "reuses-request-ids",
+    ],
+    &[
+        "gemini",
+        "title-only",
+        "holds-turn",
+        "load-only",
+        "own-call-ids",
+        "many-options",
+        "refusal-first",
+        "crlf",
+        "early-updates",
+        "one-turn-at-a-time",
+    ],
+    &[
+        "anthropic",
+        "batched",
+        "unannounced-calls",
+        "input-only",
+        "odd-tools",
+        "opaque-options",
+        "string-request-ids",
+        "split-writes",
+        "noisy-stderr",
+        "ignores-bad-answers",
+    ],
+    &[
+        "unstreamed",
+        "asks-trust",
+        "slow-start",
+        "two-options",
+        "shell-only",
+        "forgetful",
+        "one-session",
+    ],
+];
+
+#[test]
+fn every_style_is_tried() {
+    let mut styles = listed("--style");
+    styles.retain(|style| !AGENTS.concat().contains(&style.as_str()));
+    assert_eq!(styles, [""; 0]);
+}
+
+#[test]
+fn no_style_fails_a_check_or_leaves_one_inconclusive() {
+    try_all(AGENTS.to_vec(), AGENTS.len(), |styles| {
+        let report = Runner::new()
+            .run(&subject("--style", styles))
+            .map_err(|error| format!("{styles:?}: {error}"))?;
+        let wrong = report
+            .findings()
+            .iter()
+            .filter(|finding| match finding.status() {
+                Status::Pass => false,
+                // The wire checks need nothing that a style takes away, but for a second session.
+                Status::Unsupported => {
+                    finding.id().starts_with("wire.") && !styles.contains(&"one-session")
+                }
+                _ => true,
+            });
+        let wrong: Vec<_> = wrong
+            .map(|finding| {
+                format!(
+                    "\n  {} is {:?}: {}",
+                    finding.id(),
+                    finding.status(),
+                    finding.message()
+                )
+            })
+            .collect();
+        if wrong.is_empty() && report.is_conformant() {
+            return Ok(());
+        }
+        Err(format!("{styles:?}:{}", wrong.concat()))
+    });
+}
