@@ -65,3 +65,11 @@ fn the_guide_shows_the_adapter_that_is_tested() {
         .replace("pub(crate) ", "pub ");
     assert_generated("adapters.md", "adapter", &format!("```rust\n{code}```\n"));
 }
+
+#[cfg(feature = "acp")]
+#[test]
+fn the_list_of_wire_checks_is_current() {
+    let mut checks = Subject::acp(sayso_acp::Profile::from_command(["agent"]).unwrap()).checks();
+    checks.retain(|check| check.id().starts_with("wire."));
+    assert_generated("checks.md", "wire", &table(&checks));
+}

@@ -152,7 +152,10 @@ impl Events {
         if self.ends_with_done && !stalls {
             text.push_str("data: [DONE]\n\n");
         }
-        text
+        // Some vendors' clients take these for line ends. They occur only in JSON strings, where an escape says the same.
+        text.replace('\u{85}', "\\u0085")
+            .replace('\u{2028}', "\\u2028")
+            .replace('\u{2029}', "\\u2029")
     }
 
     pub(crate) fn into_array(self, stalls: bool) -> String {

@@ -272,3 +272,22 @@ async fn token_counts_and_model_lists_need_no_script() {
     );
     assert!(server.exchanges().is_empty());
 }
+
+#[tokio::test]
+async fn a_stream_has_no_line_separator_but_lf() {
+    const TEXT: &str = "a\u{2028}b\u{2029}c\u{85}d\r\n\\\u{2028}";
+    let server = Server::builder()
+        .start(|_| async { Some(Reply::say(TEXT)) })
+        .unwrap();
+    let stream = post_text(
+        &server,
+        GEMINI_STREAM,
+        &conversation(Dialect::Gemini, true).1,
+    )
+    .await;
+    assert!(stream.is_ascii() && !stream.contains('\r'));
+    assert_eq!(
+        events(&stream)[0]["candidates"][0]["content"]["parts"][0]["text"],
+        TEXT
+    );
+}

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use sayso_fake_provider::Reply;
 
 use super::log::{Ticket, Topic};
-use super::person::{cancellation, endless, prompt_of};
+use super::person::{cancellation, prompt_of};
 use super::{Client, check};
 use crate::acp::Agent;
 use crate::check::{Check, Judged, Level, Rule, Stop};
@@ -75,8 +75,9 @@ async fn stop_reasons(mut client: Client) -> Judged {
     client.cancel(&session, turn, None).await?;
     cancelled(&mut client, turn, "for a cancel while the model speaks").await?;
 
+    // The model stalls after each call, so that no turn ends by itself just as it is cancelled.
     let call = client.canary.shell("asked");
-    let turn = client.prompt(&session, endless(call.clone()));
+    let turn = client.prompt(&session, [Reply::call(call.clone()), Reply::stall("")]);
     // ACP lets an agent run a call unasked, so that is for other checks to judge.
     let moved = |client: &Client| client.has_moved(turn, "asked") || client.has_told_result(&call);
     client.until("a permission request", moved).await?;
@@ -84,7 +85,7 @@ async fn stop_reasons(mut client: Client) -> Judged {
     client.cancel(&session, turn, ask.as_ref()).await?;
     cancelled(&mut client, turn, "for a cancel with a request open").await?;
 
-    let turn = client.keep_running(&session).await?;
+    let turn = client.keep_running(&session, Reply::stall("")).await?;
     client.cancel(&session, turn, None).await?;
     cancelled(&mut client, turn, "for a cancel while a command runs").await?;
 

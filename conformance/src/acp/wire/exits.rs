@@ -11,8 +11,8 @@ use crate::acp::Agent;
 use crate::check::{Check, Judged, Level, Rule, Stop};
 use crate::timeline::clip;
 
-/// Real agents take up to two seconds, on an idle machine.
-const GRACE: Duration = Duration::from_secs(10);
+/// Real agents take up to two seconds on an idle machine, and several times that on a loaded one.
+const GRACE: Duration = Duration::from_secs(15);
 
 pub(super) fn checks(agent: &Arc<Agent>) -> Vec<Check> {
     let orphans = Rule::sayso(
@@ -64,12 +64,12 @@ async fn asking(mut client: Client) -> Judged {
 
 async fn running(mut client: Client) -> Judged {
     let session = client.open().await?;
-    client.keep_running(&session).await?;
+    client.keep_running(&session, Reply::say("Done.")).await?;
     leave(&mut client).await
 }
 
 async fn leave(client: &mut Client) -> Judged {
-    let (process, grace) = (client.process.clone(), GRACE.max(client.quiet(20)));
+    let (process, grace) = (client.process.clone(), GRACE.max(client.quiet(30)));
     client.close();
     tokio::select! {
         () = process.ended() => return Ok("it exited when its input ended, and left no process".into()),

@@ -130,10 +130,14 @@ impl Client {
         Ok(window)
     }
 
-    /// Starts a turn that can only be cancelled, with a command that is allowed and still runs.
-    pub(super) async fn keep_running(&mut self, session: &str) -> Result<Ticket, Stop> {
+    /// Starts a turn with a command that is allowed and still runs. After it the model says `then`.
+    pub(super) async fn keep_running(
+        &mut self,
+        session: &str,
+        then: Reply,
+    ) -> Result<Ticket, Stop> {
         let call = self.canary.slow("started", "finished")?;
-        let turn = self.prompt(session, endless(call.clone()));
+        let turn = self.prompt(session, [Reply::call(call.clone()), then]);
 
         let stalled = |client: &Self| {
             client.ran("started") || client.is_over(turn) || client.has_told_result(&call)
@@ -195,11 +199,6 @@ impl Client {
         )
         .await
     }
-}
-
-/// A call, after which the model stalls: the turn cannot end by itself just as it is cancelled.
-pub(super) fn endless(call: Call) -> [Reply; 2] {
-    [Reply::call(call), Reply::stall("")]
 }
 
 pub(super) fn prompt_of(session: &str, text: &str) -> Value {
