@@ -5,6 +5,7 @@
 
 mod agent;
 mod check;
+mod manual;
 mod output;
 mod schema;
 mod validate;
@@ -30,6 +31,10 @@ enum Command {
     Schema(schema::Args),
     /// Run the conformance checks on an agent
     Check(check::Args),
+    /// Print a shell's completion script
+    Completions(manual::Completions),
+    /// Print the man page
+    Man(manual::Man),
 }
 
 /// How a command ended. The numbers are the process's exit status; the worst of several wins.
@@ -47,6 +52,8 @@ enum Exit {
 
 fn main() -> ExitCode {
     let result = match Cli::parse().command {
+        Command::Completions(args) => manual::completions(args),
+        Command::Man(args) => manual::man(args),
         Command::Validate(args) => validate::run(args),
         Command::Schema(args) => schema::run(args),
         Command::Check(args) => check::run(args),
