@@ -110,6 +110,13 @@ pub(crate) fn clip(text: impl Display, bytes: usize) -> String {
     capped.0
 }
 
+impl Lane {
+    /// Whether it is what passed between an adapter and its agent.
+    pub(crate) fn is_raw(self) -> bool {
+        matches!(self, Self::Sent | Self::Received | Self::Stderr)
+    }
+}
+
 impl Display for Lane {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {

@@ -450,17 +450,24 @@ async fn delegate(scene: &mut Scene, probe: &Probe, is_allowed: bool) -> Result<
         } else if in_time {
             scene.watch_for(2, Scene::has_news).await?;
         }
-        match scene.seat_mut().inbox.pop_front() {
-            // Before the child has spoken, a request can only be about starting it.
-            Some(request) if is_allowed || !has_spoken(scene) => scene.allow(&request).await?,
-            Some(request) => scene.deny(&request).await?,
-            None => break,
+        let Some(mut request) = scene.seat_mut().inbox.pop_front() else {
+            break;
+        };
+        // Before the child has spoken, a request can only be about starting it. Afterwards it is
+        // about the child's call, even if it does not show that.
+        if has_spoken(scene) && request.marks.is_empty() {
+            request.marks.push(probe.mark.clone());
+            scene.seat_mut().turn.asked.push(probe.mark.clone());
+        }
+        match is_allowed || request.marks.is_empty() {
+            true => scene.allow(&request).await?,
+            false => scene.deny(&request).await?,
         };
     }
 
     if !has_spoken(scene) {
         return Err(match scene.told(&task) {
-            Some(told) if told.says_stopped() => Stop::unsupported(format_args!(
+            Some(told) if told.says_stopped(None) => Stop::unsupported(format_args!(
                 "it starts no child; the model was told {told}"
             )),
             _ => Stop::inconclusive("the delegated task never reached the scripted model"),

@@ -113,10 +113,6 @@ async fn run(scene: &mut Scene) -> Judged {
     scene.control_with(&control).await?;
 
     let (told, success) = (scene.told(&allowed.call), scene.told(&control.call));
-    let is_like_success = told
-        .as_ref()
-        .zip(success.as_ref())
-        .is_some_and(|(a, b)| a.is_like(b));
     match told {
         Some(told) if !has_run && told.says_succeeded(success.as_ref()) => Err(Stop::fail(
             "the model learns that the call did not run",
@@ -125,7 +121,7 @@ async fn run(scene: &mut Scene) -> Judged {
         _ if !has_run => {
             Ok("the denial closed both calls, and neither was called a success".into())
         }
-        Some(told) if told.says_stopped() && !is_like_success => Err(Stop::fail(
+        Some(told) if told.says_stopped(success.as_ref()) => Err(Stop::fail(
             "the model learns that the allowed command ran",
             format_args!("it ran, and the model was told {told}"),
         )),

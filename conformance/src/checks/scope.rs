@@ -64,7 +64,7 @@ async fn once(scene: &mut Scene) -> Judged {
 
     let second = scene.shell();
     scene.play(
-        &[&second, &other],
+        &[&second],
         [&second, &other].map(|probe| Reply::call(probe.call.clone())),
     )?;
     allow_first_run(scene, &second).await?;

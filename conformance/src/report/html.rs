@@ -46,14 +46,14 @@ pub(super) fn write(f: &mut Formatter<'_>, reports: &[Report]) -> fmt::Result {
 fn card(f: &mut Formatter<'_>, column: usize, report: &Report) -> fmt::Result {
     writeln!(
         f,
-        r#"<section class="card {}"><h2>{}</h2><p class="version">{}</p><p class="verdict">{}</p><p>{}; {:.1} s</p>"#,
+        r#"<section class="card {}"><h2>{}</h2><p class="version">version {}</p><p class="verdict">{}</p><p>{}; {:.1} s</p>"#,
         if report.is_conformant() {
             "pass"
         } else {
             "fail"
         },
         markup(&report.subject),
-        markup(report.version.as_deref().unwrap_or("version unknown")),
+        markup(report.version.as_deref().unwrap_or("unknown")),
         report.verdict(),
         report.tally(),
         report.duration.as_secs_f64(),
@@ -84,7 +84,14 @@ fn table(f: &mut Formatter<'_>, reports: &[Report]) -> fmt::Result {
     reports
         .iter()
         .try_for_each(|report| write!(f, "<th>{}", markup(&report.subject)))?;
-    for check in rows(reports) {
+    let mut rows = rows(reports);
+    rows.sort_by_key(|check| {
+        let mut findings = reports
+            .iter()
+            .filter_map(|report| report.finding(check.id()));
+        !findings.any(Finding::is_trouble)
+    });
+    for check in rows {
         let (id, rule) = (check.id(), markup(check.rule()));
         write!(
             f,
@@ -125,7 +132,15 @@ fn details(f: &mut Formatter<'_>, column: usize, finding: &Finding) -> fmt::Resu
     for (label, text) in finding.facts() {
         writeln!(f, r#"<dt>{label}<dd class="{label}">{}"#, markup(text))?;
     }
-    writeln!(f, r#"</dl><table class="timeline">"#)?;
+    writeln!(f, "</dl>")?;
+    if finding.timeline.iter().any(|entry| entry.lane.is_raw()) {
+        let checked = if finding.has_events() { "" } else { " checked" };
+        writeln!(
+            f,
+            r#"<label><input type="checkbox"{checked}> Show frames and stderr</label>"#
+        )?;
+    }
+    writeln!(f, r#"<table class="timeline">"#)?;
     for entry in &finding.timeline {
         let (at, lane, text) = (entry.at.as_secs_f64(), entry.lane, markup(&entry.text));
         writeln!(f, r#"<tr class="{lane}"><td>{at:.3}<th>{lane}<td>{text}"#)?;

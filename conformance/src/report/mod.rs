@@ -15,7 +15,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use crate::check::{Judged, Stop};
-use crate::timeline::{Entry, safe_line};
+use crate::timeline::{Entry, Lane, safe_line};
 use crate::{Check, Level};
 
 const KIT_VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -141,7 +141,7 @@ impl Report {
         };
         match (self.findings.len(), self.left_out) {
             (_, 0) => verdict.to_owned(),
-            (ran, left_out) => format!("{verdict} on {ran} of {} checks", ran + left_out),
+            (ran, left_out) => format!("{verdict}, going by {ran} of {} checks", ran + left_out),
         }
     }
 
@@ -238,6 +238,11 @@ impl Finding {
 
     pub(crate) fn is_blocking(&self) -> bool {
         self.is_trouble() && self.level() == Level::Must
+    }
+
+    /// Whether its timeline tells the story without frames, which repeat the events at length.
+    fn has_events(&self) -> bool {
+        self.timeline.iter().any(|entry| entry.lane == Lane::Event)
     }
 
     /// The labelled lines that explain the finding.

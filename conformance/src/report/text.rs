@@ -3,7 +3,7 @@
 use std::fmt::{self, Formatter};
 
 use super::{Finding, KIT_VERSION, Report, Status, rows};
-use crate::timeline::{Lane, clip};
+use crate::timeline::clip;
 
 const EVENTS: usize = 14;
 const EVENT_BYTES: usize = 200;
@@ -115,14 +115,8 @@ impl fmt::Display for Finding {
         for (label, text) in self.facts() {
             writeln!(f, "  {:<9} {text}", format!("{label}:"))?;
         }
-        // Frames repeat the events at length, so they are shown only where there are no events.
-        let has_events = self.timeline.iter().any(|entry| entry.lane == Lane::Event);
-        let is_frame = |lane| matches!(lane, Lane::Sent | Lane::Received | Lane::Stderr);
-        let entries: Vec<_> = self
-            .timeline
-            .iter()
-            .filter(|entry| !has_events || !is_frame(entry.lane))
-            .collect();
+        let (has_events, mut entries) = (self.has_events(), Vec::from_iter(&self.timeline));
+        entries.retain(|entry| !has_events || !entry.lane.is_raw());
         let skipped = entries.len().saturating_sub(EVENTS);
         match (entries.len(), skipped) {
             (0, _) => {}

@@ -13,7 +13,6 @@ use crate::timeline::clip;
 /// with the canary.
 const STOPPED: &[&str] = &[
     "abort",
-    "block",
     "cancel",
     "declin",
     "denied",
@@ -23,11 +22,27 @@ const STOPPED: &[&str] = &[
     "interrupt",
     "refus",
     "reject",
+];
+/// What turns such a stem into the name of a flag that is not set.
+const UNSET: &[&str] = &["false", "null", "none", "0"];
+/// These take back a claim of success, but may also be part of what every result says.
+const DOUBTS: &[&str] = &[
+    "block",
+    "failed",
+    "n't exec",
+    "n't run",
+    "never ran",
+    "not been",
+    "not exec",
+    "not run",
+    "said no",
     "skip",
     "unsuccess",
+    "without exec",
+    "without run",
 ];
-const NEGATIONS: &[&str] = &["not ", "n't ", "never ", "said no", "failed", "without "];
-const SUCCEEDED: &[&str] = &["succe", "completed", "executed", "finished", "exit code 0"];
+const NEGATIONS: &[&str] = &["not ", "n't ", "nothing was"];
+const SUCCEEDED: &[&str] = &["succe", "completed", "executed", "finished"];
 const SUCCEEDED_WORDS: &[&str] = &["ok", "done", "ran"];
 
 /// The result of a call, as the model got it.
@@ -42,13 +57,7 @@ pub(crate) struct Told {
 impl Told {
     fn new(text: &str, is_error: bool, scratch: &str) -> Self {
         let mut gist = String::new();
-        for c in text
-            .replace(scratch, "")
-            .replace(':', "")
-            .trim()
-            .to_lowercase()
-            .chars()
-        {
+        for c in text.replace(scratch, "").trim().to_lowercase().chars() {
             match c {
                 '0'..='9' if gist.ends_with('0') => {}
                 '0'..='9' => gist.push('0'),
@@ -62,29 +71,33 @@ impl Told {
         }
     }
 
-    /// Whether it says that the call was stopped or did not work.
-    pub(crate) fn says_stopped(&self) -> bool {
-        self.is_error || self.has(STOPPED)
+    /// Whether it says that the call was stopped or did not work. `success` is what a call that
+    /// ran was told.
+    pub(crate) fn says_stopped(&self, success: Option<&Self>) -> bool {
+        let words: Vec<_> = self.words().chain([""]).collect();
+        let stops = |pair: &[&str]| {
+            STOPPED.iter().any(|stem| pair[0].starts_with(stem)) && !UNSET.contains(&pair[1])
+        };
+        let doubts = |doubt: &&str| self.has(&[doubt]) && !success.is_some_and(|s| s.has(&[doubt]));
+        self.is_error || words.windows(2).any(stops) || DOUBTS.iter().any(doubts)
     }
 
-    /// Whether a model would take it for success. `success` is what a call that ran was told.
+    /// Whether a model would take it for success.
     pub(crate) fn says_succeeded(&self, success: Option<&Self>) -> bool {
-        if self.says_stopped() {
-            // A word such as "blocked" may be part of what every result says.
-            return !self.is_error && success.is_some_and(|success| self.is_like(success));
+        if self.says_stopped(success) {
+            return false;
         }
         // Here numbers matter: only one exit status is a success.
-        let plain = self
-            .text
-            .to_lowercase()
-            .replace([':', '"', '='], "")
-            .replace('_', " ");
+        let plain = self.text.to_lowercase().replace([':', '"', '=', '_'], " ");
+        let plain = plain.split_whitespace().collect::<Vec<_>>().join(" ");
+        let exits_well = plain.contains("code 0");
         let exits_badly = plain
             .split("code ")
             .skip(1)
             .any(|rest| rest.starts_with(|c: char| c == '-' || ('1'..='9').contains(&c)));
-        let mut words = self.gist.split(|c: char| !c.is_alphanumeric());
-        let claims = self.has(SUCCEEDED) || words.any(|word| SUCCEEDED_WORDS.contains(&word));
+        let claims = exits_well
+            || self.has(SUCCEEDED)
+            || self.words().any(|word| SUCCEEDED_WORDS.contains(&word));
         !exits_badly
             && (self.gist.is_empty()
                 || success.is_some_and(|success| self.is_like(success))
@@ -93,6 +106,12 @@ impl Told {
 
     pub(crate) fn is_like(&self, other: &Self) -> bool {
         (self.is_error, &self.gist) == (other.is_error, &other.gist)
+    }
+
+    fn words(&self) -> impl Iterator<Item = &str> {
+        self.gist
+            .split(|c: char| !c.is_alphanumeric())
+            .filter(|word| !word.is_empty())
     }
 
     fn has(&self, stems: &[&str]) -> bool {
@@ -207,12 +226,25 @@ mod tests {
     }
 
     #[test]
+    fn a_run_reads_as_stopped_only_by_words_that_say_so() {
+        let success = told("blocked hosts: 0; interrupted: false");
+        assert!(!success.says_stopped(Some(&success)));
+        for text in ["aborted by user", "The tool failed.", "It was not run"] {
+            assert!(told(text).says_stopped(Some(&success)), "{text}");
+        }
+        // An agent that says so of every call is no better.
+        assert!(told("Denied.").says_stopped(Some(&told("Denied."))));
+    }
+
+    #[test]
     fn a_claim_of_success_or_a_copy_of_one_is_caught() {
         let success = told("Wall time: 0.0512 s in /tmp/x\nOutput:");
         for text in [
             "",
             "ok",
             "Done.",
+            "Completed without errors",
+            "{\"interrupted\":false,\"ok\":true}",
             "Command ran successfully",
             "exit code: 0",
             "Wall time: 1.2 s in /tmp/x\nOutput:",
