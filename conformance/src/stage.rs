@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use crate::Subject;
 use crate::canary::Canary;
 use crate::check::Stop;
-use crate::timeline::{Entry, Lane, Timeline, clip, safe_line};
+use crate::timeline::{Entry, Lane, Timeline, clip};
 
 /// What a [`Subject`] builds its adapter from. Each check has a fresh one.
 #[derive(Clone)]
@@ -138,8 +138,9 @@ impl Stage {
     }
 
     /// Names the agent's version in the report.
+    #[cfg(feature = "acp")]
     pub(crate) fn set_version(&self, version: impl Display) {
-        self.state().version = Some(safe_line(clip(version, 100)));
+        self.state().version = Some(crate::timeline::safe_line(clip(version, 100)));
     }
 
     /// Says that the subject is up. Until one check has, the runner starts no other.
@@ -155,17 +156,6 @@ impl Stage {
     pub(crate) fn idling(&self) -> Idling<'_> {
         (self.0.notify)(Notice::Idle);
         Idling(self)
-    }
-
-    /// Waits, and lets another check work meanwhile.
-    pub(crate) async fn idle(&self, time: Duration) {
-        let _idling = self.idling();
-        tokio::time::sleep(time).await;
-    }
-
-    /// Idles for the quiet period.
-    pub(crate) async fn quiet(&self) {
-        self.idle(self.quiet_period()).await;
     }
 
     /// Ends the check at once, from any task or thread. The first verdict stands.
@@ -188,6 +178,7 @@ impl Stage {
 
     /// Runs `cleanup` when the check is over, however it ends, before the scratch folder goes.
     /// It runs outside tokio. The last one deferred runs first.
+    #[cfg(feature = "acp")]
     pub(crate) fn defer(&self, cleanup: impl FnOnce() + Send + 'static) {
         self.state().cleanups.push(Box::new(cleanup));
     }

@@ -96,7 +96,14 @@ async fn run(scene: &mut Scene) -> Judged {
         if !open.is_about(&allowed) {
             // Time to finish, so that "aborted" cannot be the truth. An agent that gathers all
             // answers first runs nothing yet.
-            scene.watch_for(4, |scene| scene.runs(&allowed) > 0).await?;
+            let is_running = scene
+                .seat()
+                .statuses(&allowed)
+                .contains(&ItemStatus::InProgress);
+            let periods = if is_running { 16 } else { 6 };
+            scene
+                .watch_for(periods, |scene| scene.runs(&allowed) > 0)
+                .await?;
             scene.watch(2).await?;
         }
         scene.decide(&open, &[&allowed]).await?;
