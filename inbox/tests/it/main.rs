@@ -1,0 +1,3 @@
+//! The inbox as a host uses it.
+
+mod faults;
