@@ -1,0 +1,65 @@
+//! A decider process: answers every pending question at once, with a random yes or no.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use futures_util::future::try_join_all;
+use sayso_inbox::{Choice, Client, Decide, Entry, Error, Inbox, Principal, Query};
+
+use crate::ledger::{Fact, Ledger};
+use crate::patiently;
+use crate::verdict::Promise;
+
+pub(crate) async fn decide(
+    inbox: &Inbox,
+    name: &str,
+    ledger: &Ledger,
+    sabotage: Option<Promise>,
+) -> Result<()> {
+    let client = inbox.client(Principal::operator(name)?);
+    loop {
+        let pending = client.pending(Query::default()).await?.items;
+        // Long enough for the other decider to list the same questions.
+        tokio::time::sleep(Duration::from_millis(fastrand::u64(5..30))).await;
+        try_join_all(
+            pending
+                .iter()
+                .map(|entry| answer(&client, name, entry, ledger, sabotage)),
+        )
+        .await?;
+    }
+}
+
+async fn answer(
+    client: &Client,
+    name: &str,
+    entry: &Entry,
+    ledger: &Ledger,
+    sabotage: Option<Promise>,
+) -> Result<()> {
+    let (question, by, yes) = (entry.id.clone(), name.to_owned(), fastrand::u8(..3) > 0);
+    ledger.record(&Fact::Trying {
+        call: entry.question.title().to_owned(),
+        by: by.clone(),
+        yes,
+    });
+    if sabotage == Some(Promise::NoneLost) && fastrand::u8(..10) == 0 {
+        ledger.record(&Fact::Won { question, by, yes });
+        return Ok(());
+    }
+    let decide = Decide::on(entry, if yes { Choice::Allow } else { Choice::Deny });
+    let first = match patiently(|| client.decide(decide.clone())).await {
+        Ok(decided) if decided.repeat => decided.entry.decision,
+        Ok(_) => {
+            ledger.record(&Fact::Won { question, by, yes });
+            return Ok(());
+        }
+        Err(Error::Contrary(entry)) => entry.decision,
+        Err(Error::Late(_)) => return Ok(()),
+        Err(error) => return Err(error.into()),
+    };
+    let decision = first
+        .ok_or_else(|| anyhow::anyhow!("{question} was decided before, and has no decision"))?;
+    ledger.record(&Fact::Told { question, decision });
+    Ok(())
+}

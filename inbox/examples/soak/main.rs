@@ -1,0 +1,279 @@
+//! Kills workers at random while deciders race, then holds the inbox against an outside record.
+//!
+//! ```sh
+//! cargo run --release -p sayso-inbox --example soak
+//! scripts/with-postgres cargo run --release -p sayso-inbox --example soak -- --postgres
+//! ```
+//!
+//! Two worker processes each run a phase and a live agent. Two decider processes answer the same
+//! questions, each with a random yes or no. All of them write what they see to a ledger file.
+
+mod agents;
+mod decider;
+mod ledger;
+mod verdict;
+
+use std::path::{Path, PathBuf};
+use std::process::{ExitCode, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::{Parser, ValueEnum};
+use fastrand::Rng;
+use sayso_inbox::{Client, Database, Error, Fault, Inbox, NewConversation, Principal, RunId};
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::process::{Child, Command};
+use tokio::task::JoinSet;
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use self::ledger::Ledger;
+use self::verdict::Promise;
+
+const LEASE: Duration = Duration::from_millis(500);
+const CONVERSATIONS_EACH: usize = 8;
+/// Only a hang takes this long.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+/// Kills inbox workers at random, and checks that every decision held.
+#[derive(Parser)]
+struct Args {
+    /// How many times to kill a worker
+    #[arg(long, default_value_t = 1000)]
+    kills: u32,
+    /// Fixes the victims, the delays and the answers, though not the scheduling
+    #[arg(long, default_value_t = 1)]
+    seed: u64,
+    /// Use a new database on the server that SAYSO_TEST_POSTGRES names, in place of SQLite
+    #[arg(long)]
+    postgres: bool,
+    /// Break this promise on purpose. The exit status is then 0 only if the soak finds that
+    #[arg(long, value_enum)]
+    sabotage: Option<Promise>,
+    #[arg(long, hide = true, requires_all = ["database", "ledger"])]
+    role: Option<String>,
+    #[arg(long, hide = true, requires = "role")]
+    database: Option<String>,
+    #[arg(long, hide = true, requires = "role")]
+    ledger: Option<PathBuf>,
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<ExitCode> {
+    let args = Args::parse();
+    if let (Some(role), Some(database), Some(ledger)) = (&args.role, &args.database, &args.ledger) {
+        // However the soak ends, its pipe closes and no child is left behind.
+        std::thread::spawn(|| {
+            let _ = std::io::stdin().read_line(&mut String::new());
+            std::process::exit(0);
+        });
+        fastrand::seed(args.seed);
+        let database: Database = database.parse()?;
+        let inbox = patiently(|| Inbox::open(database.clone())).await?;
+        let ledger = Ledger::open(ledger)?;
+        println!("ready");
+        match role.as_str() {
+            "worker" => agents::work(&inbox, ledger, args.sabotage).await?,
+            name => decider::decide(&inbox, name, &ledger, args.sabotage).await?,
+        }
+        bail!("{role} stopped");
+    }
+
+    // Kept unless all is well, as the evidence.
+    let folder = tempfile::Builder::new()
+        .prefix("sayso-soak-")
+        .tempdir()?
+        .keep();
+    let database = match args.postgres {
+        true => new_postgres_database().await?,
+        false => folder.join("inbox.db").display().to_string(),
+    };
+    let started = Instant::now();
+    let broken = soak(&args, &database, &folder)
+        .await
+        .with_context(|| format!("see {}", folder.display()))?;
+    println!(
+        "{} kills in {:.0?}, seed {}",
+        args.kills,
+        started.elapsed(),
+        args.seed
+    );
+    for (promise, evidence) in broken.iter().take(20) {
+        println!("BROKEN {promise:?}: {evidence}");
+    }
+    let passed = match args.sabotage {
+        None => broken.is_empty(),
+        Some(sabotaged) => broken.iter().any(|(promise, _)| *promise == sabotaged),
+    };
+    if !passed {
+        println!(
+            "FAILED with {} broken promises; see {}",
+            broken.len(),
+            folder.display()
+        );
+        return Ok(ExitCode::FAILURE);
+    }
+    std::fs::remove_dir_all(folder)?;
+    println!(
+        "{}",
+        if broken.is_empty() {
+            "Every promise held."
+        } else {
+            "The sabotage was found."
+        }
+    );
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn soak(args: &Args, database: &str, folder: &Path) -> Result<Vec<(Promise, String)>> {
+    let ledger = folder.join("ledger.jsonl");
+    let client = Inbox::open(database.parse()?)
+        .await?
+        .client(Principal::operator("soak")?);
+    let (mut feeders, enough) = (JoinSet::new(), CancellationToken::new());
+    for agent in [agents::PHASE, agents::LIVE].repeat(CONVERSATIONS_EACH) {
+        feeders.spawn(feed(
+            client.clone(),
+            NewConversation::new(agent, folder),
+            enough.clone(),
+        ));
+    }
+
+    let mut random = Rng::with_seed(args.seed);
+    let start = |role: &str, seed: u64| {
+        let mut command = Command::new(std::env::current_exe()?);
+        command
+            .args([
+                "--role",
+                role,
+                "--seed",
+                &seed.to_string(),
+                "--database",
+                database,
+            ])
+            .arg("--ledger")
+            .arg(&ledger);
+        if let Some(promise) = args
+            .sabotage
+            .and_then(|promise| promise.to_possible_value())
+        {
+            command.args(["--sabotage", promise.get_name()]);
+        }
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .kill_on_drop(true)
+            .spawn()
+    };
+    let roles = ["worker", "worker", "decider-a", "decider-b"];
+    let mut children = roles
+        .iter()
+        .map(|role| start(role, random.u64(..)))
+        .collect::<Result<Vec<_>, _>>()?;
+    for kill in 1..=args.kills {
+        let decider = (random.u8(..10) == 0).then(|| random.usize(2..4));
+        for victim in [random.usize(..2)].into_iter().chain(decider) {
+            let child = &mut children[victim];
+            // Now and then a process dies while it is still opening the inbox.
+            if random.u8(..20) > 0 {
+                ready(child)
+                    .await
+                    .with_context(|| format!("a {} did not start", roles[victim]))?;
+            }
+            if random.u8(..25) == 0 {
+                stall(child).await?;
+            }
+            sleep(Duration::from_millis(random.u64(..300))).await;
+            ensure!(
+                child.try_wait()?.is_none(),
+                "a {} ended by itself",
+                roles[victim]
+            );
+            child.kill().await?;
+            *child = start(roles[victim], random.u64(..))?;
+        }
+        if kill % 100 == 0 {
+            eprintln!("{kill} kills");
+        }
+    }
+
+    enough.cancel();
+    let runs = timeout(PATIENCE, feeders.join_all())
+        .await
+        .context("some runs never ended")?;
+    let runs = runs.into_iter().collect::<Result<Vec<_>>>()?.concat();
+    for child in &mut children {
+        child.kill().await?;
+    }
+    verdict::judge(&client, &runs, &ledger::read(&ledger)?).await
+}
+
+async fn ready(child: &mut Child) -> Result<()> {
+    let mut lines = BufReader::new(child.stdout.as_mut().context("no pipe")?).lines();
+    timeout(PATIENCE, lines.next_line())
+        .await??
+        .map(drop)
+        .context("it ended")
+}
+
+/// Freezes a process past its leases, so that it wakes with runs that are no longer its own.
+async fn stall(child: &Child) -> Result<()> {
+    let id = child.id().context("the process is gone")?;
+    for (signal, pause) in [("STOP", LEASE * 2), ("CONT", Duration::ZERO)] {
+        let sent = Command::new("sh")
+            .args(["-c", &format!("kill -{signal} {id}")])
+            .status()
+            .await?;
+        ensure!(sent.success(), "cannot send SIG{signal}");
+        sleep(pause).await;
+    }
+    Ok(())
+}
+
+/// Keeps one conversation at work, and returns its runs once they have all ended.
+async fn feed(
+    client: Client,
+    new: NewConversation,
+    enough: CancellationToken,
+) -> Result<Vec<RunId>> {
+    let conversation = patiently(|| client.start(new.clone())).await?.id;
+    let mut runs = Vec::new();
+    while !enough.is_cancelled() {
+        let run = patiently(|| client.send(&conversation, "Go.")).await?.id;
+        while !client.run(&run).await?.state.has_ended() {
+            sleep(Duration::from_millis(50)).await;
+        }
+        runs.push(run);
+    }
+    Ok(runs)
+}
+
+/// A frozen process may hold the write lock. Any other fault ends the soak.
+async fn patiently<T, F: Future<Output = Result<T, Error>>>(
+    call: impl Fn() -> F,
+) -> Result<T, Error> {
+    loop {
+        match call().await {
+            Err(Error::Storage {
+                fault: Fault::Locked,
+                ..
+            }) => {}
+            result => return result,
+        }
+    }
+}
+
+async fn new_postgres_database() -> Result<String> {
+    let url = std::env::var("SAYSO_TEST_POSTGRES")
+        .context("SAYSO_TEST_POSTGRES; run this under scripts/with-postgres")?;
+    let (client, connection) = tokio_postgres::connect(&url, tokio_postgres::NoTls).await?;
+    tokio::spawn(connection);
+    let name = format!("sayso_soak_{:x}", fastrand::u64(..));
+    client
+        .batch_execute(&format!("CREATE DATABASE {name}"))
+        .await?;
+    Ok(format!(
+        "{url}{}dbname={name}",
+        if url.contains('?') { '&' } else { '?' }
+    ))
+}
