@@ -1,0 +1,256 @@
+//! Suspend-and-resume cycles beside LangGraph's, and the cost of a full inbox. Run `scripts/bench-inbox`.
+//!
+//! Everything is stored in one folder under `target`, and every acknowledgement is synced.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use clap::Parser;
+use futures_util::future::try_join_all;
+use sayso_inbox::protocol::Action;
+use sayso_inbox::{
+    Asked, Choice, Client, Database, Decide, Inbox, NewConversation, Next, Phase, PhaseError,
+    Principal, Query, Step, Worker, async_trait,
+};
+use serde::Deserialize;
+
+const CALLERS: usize = 64;
+/// Start, send, suspend, decide, finish.
+const COMMITS_IN_A_CYCLE: f64 = 5.0;
+const FEW: usize = 1000;
+const QUESTIONS_IN_A_RUN: usize = 25;
+const SAMPLES: usize = 300;
+
+#[derive(Parser)]
+struct Args {
+    /// A Python that has LangGraph. Without it, nothing is compared
+    #[arg(long)]
+    python: Option<PathBuf>,
+    /// How long to measure each rate
+    #[arg(long, default_value_t = 5.0)]
+    seconds: f64,
+    /// How many questions the full inbox holds. Each takes about 3 kB of disk
+    #[arg(long, default_value_t = 1_000_000)]
+    stored: usize,
+    /// Cargo passes this.
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<()> {
+    let args = Args::parse();
+    // `cargo test --all-targets` runs this too, unoptimized.
+    if !args.bench {
+        return Ok(());
+    }
+    let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
+    let (folder, time) = (folder.path(), Duration::try_from_secs_f64(args.seconds)?);
+
+    let commits = commit_rate(folder, time)?;
+    println!("disk: {commits:.0} synced one-row commits/s");
+    let (one, many) = (
+        cycles(folder, 1, time).await?,
+        cycles(folder, CALLERS, time).await?,
+    );
+    let share = 100.0 * one * COMMITS_IN_A_CYCLE / commits;
+    println!("sayso, 1 caller: {one:.0} cycles/s, {share:.0}% of what that commit rate allows");
+    println!("sayso, {CALLERS} callers: {many:.0} cycles/s");
+    if let Some(python) = &args.python {
+        let rates = langgraph(python, folder, args.seconds)?;
+        let best = |most| {
+            rates
+                .iter()
+                .filter(|rate| rate.callers <= most)
+                .map(|rate| rate.cycles_per_second)
+                .fold(0.0, f64::max)
+        };
+        println!(
+            "1 caller: {:.1} times LangGraph's best with one (target: 3)",
+            one / best(1)
+        );
+        println!(
+            "{CALLERS} callers: {:.1} times LangGraph's best of all (target: 20)",
+            many / best(CALLERS)
+        );
+    }
+    growth(folder, args.stored.max(FEW)).await
+}
+
+fn commit_rate(folder: &Path, time: Duration) -> Result<f64> {
+    let database = rusqlite::Connection::open(folder.join("commits.db"))?;
+    database.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; CREATE TABLE t (n)")?;
+    let mut insert = database.prepare("INSERT INTO t VALUES (1)")?;
+    let (started, mut count) = (Instant::now(), 0.0);
+    while started.elapsed() < time {
+        insert.execute([])?;
+        count += 1.0;
+    }
+    Ok(count / started.elapsed().as_secs_f64())
+}
+
+struct AskOnce;
+
+#[async_trait]
+impl Phase for AskOnce {
+    async fn run(&self, step: &mut Step) -> Result<Next, PhaseError> {
+        let Asked::Answered(answer) = step.user_input("ask", "Go on?")? else {
+            return Ok(Next::Suspend("asked".into()));
+        };
+        step.say(&answer).await;
+        Ok(Next::Done)
+    }
+}
+
+/// The same cycle as LangGraph's: start a conversation, run until it asks, answer, and run to the end.
+async fn cycle(client: &Client, folder: &Path) -> Result<()> {
+    let conversation = client.start(NewConversation::new("bench", folder)).await?;
+    let run = client.send(&conversation.id, "Go.").await?;
+    let asked = client
+        .wait(&run.id)
+        .await?
+        .pending_approvals
+        .pop()
+        .context("nothing was asked")?;
+    client
+        .decide(Decide::new(&asked.approval_id, Choice::Text("yes".into())))
+        .await?;
+    ensure!(
+        client.wait(&run.id).await?.answer == "yes",
+        "the answer did not come back"
+    );
+    Ok(())
+}
+
+async fn cycles(folder: &Path, callers: usize, time: Duration) -> Result<f64> {
+    let inbox = Inbox::open(Database::file(folder.join(format!("cycles-{callers}.db")))).await?;
+    let worker = inbox.spawn(Worker::phase("bench", AskOnce))?;
+    let client = inbox.client(Principal::operator("bench")?);
+    cycle(&client, folder).await?;
+    let started = Instant::now();
+    let caller = async |_| {
+        let mut count = 0.0;
+        while started.elapsed() < time {
+            cycle(&client, folder).await?;
+            count += 1.0;
+        }
+        anyhow::Ok(count)
+    };
+    let total: f64 = try_join_all((0..callers).map(caller)).await?.iter().sum();
+    let rate = total / started.elapsed().as_secs_f64();
+    worker.shutdown(Duration::ZERO).await;
+    inbox.close().await;
+    Ok(rate)
+}
+
+#[derive(Deserialize)]
+struct Rate {
+    langgraph: String,
+    way: String,
+    callers: usize,
+    cycles_per_second: f64,
+}
+
+fn langgraph(python: &Path, folder: &Path, seconds: f64) -> Result<Vec<Rate>> {
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/langgraph/cycles.py");
+    let mut command = Command::new(python);
+    // Tracing would slow it down, and send the runs away.
+    command
+        .env_clear()
+        .arg(script)
+        .arg(folder)
+        .arg(seconds.to_string())
+        .stderr(Stdio::inherit());
+    let output = command
+        .output()
+        .with_context(|| format!("cannot start {}", python.display()))?;
+    ensure!(output.status.success(), "the LangGraph program failed");
+    let rates = serde_json::Deserializer::from_slice(&output.stdout)
+        .into_iter()
+        .collect::<Result<Vec<Rate>, _>>()?;
+    for Rate {
+        langgraph,
+        way,
+        callers,
+        cycles_per_second,
+    } in &rates
+    {
+        println!("LangGraph {langgraph}, {callers} on {way}: {cycles_per_second:.0} cycles/s");
+    }
+    Ok(rates)
+}
+
+struct AskMany;
+
+#[async_trait]
+impl Phase for AskMany {
+    async fn run(&self, step: &mut Step) -> Result<Next, PhaseError> {
+        for number in 0..QUESTIONS_IN_A_RUN {
+            let action = Action::new("shell")?.with_command(format!("make part-{number}"))?;
+            let _waiting = step.permission(&format!("call-{number}"), action)?;
+        }
+        Ok(Next::Suspend("asked".into()))
+    }
+}
+
+/// An inbox with this many pending questions, all asked in the ordinary way.
+async fn filled(folder: &Path, name: &str, questions: usize) -> Result<Client> {
+    let database = Database::file(folder.join(name));
+    let inbox = Inbox::open(database.clone()).await?;
+    let worker = inbox.spawn(Worker::phase("bench", AskMany))?;
+    let client = inbox.client(Principal::operator("bench")?);
+    let filler = async |first| {
+        for _ in (first..questions.div_ceil(QUESTIONS_IN_A_RUN)).step_by(CALLERS) {
+            let conversation = client.start(NewConversation::new("bench", folder)).await?;
+            let run = client.send(&conversation.id, "Go.").await?;
+            ensure!(
+                client.wait(&run.id).await?.pending_approvals.len() == QUESTIONS_IN_A_RUN,
+                "questions are missing"
+            );
+        }
+        Ok(())
+    };
+    try_join_all((0..CALLERS).map(filler)).await?;
+    worker.shutdown(Duration::ZERO).await;
+    inbox.close().await;
+    Ok(Inbox::open(database)
+        .await?
+        .client(Principal::operator("bench")?))
+}
+
+/// Takes turns between the two inboxes, so that a noisy moment costs both alike.
+async fn growth(folder: &Path, stored: usize) -> Result<()> {
+    eprintln!("storing {stored} questions");
+    let mut inboxes = Vec::new();
+    for (name, questions) in [("few.db", FEW), ("many.db", stored)] {
+        let client = filled(folder, name, questions).await?;
+        let end = client.pending(Query::default()).await?.sequence;
+        inboxes.push((client, end));
+    }
+    let mut random = fastrand::Rng::with_seed(1);
+    for (what, decides) in [("listing a page of 100", false), ("deciding one", true)] {
+        let mut times = [Vec::new(), Vec::new()];
+        for _ in 0..SAMPLES {
+            for ((client, end), times) in inboxes.iter().zip(&mut times) {
+                // From anywhere in the list, short of the end where a page would not be full.
+                let query = Query::default().after(random.u64(..end / 5 * 4));
+                let mut started = Instant::now();
+                let page = client.pending(query).await?.items;
+                ensure!(page.len() == 100, "a page was not full");
+                if decides {
+                    started = Instant::now();
+                    client.decide(Decide::on(&page[0], Choice::Allow)).await?;
+                }
+                times.push(started.elapsed());
+            }
+        }
+        let [few, many] = times.map(|mut times| *times.select_nth_unstable(SAMPLES / 2).1);
+        let ratio = many.div_duration_f64(few);
+        println!(
+            "{what}: median {few:.2?} with {FEW} stored, {many:.2?} with {stored}: {ratio:.2} times (target: 2 at most)"
+        );
+    }
+    Ok(())
+}
