@@ -5,6 +5,7 @@
 
 mod agent;
 mod check;
+mod inbox;
 mod manual;
 mod output;
 mod schema;
@@ -31,6 +32,8 @@ enum Command {
     Schema(schema::Args),
     /// Run the conformance checks on an agent
     Check(check::Args),
+    /// List, show and answer stored questions, and read the audit
+    Inbox(inbox::Args),
     /// Print a shell's completion script
     Completions(manual::Completions),
     /// Print the man page
@@ -57,6 +60,7 @@ fn main() -> ExitCode {
         Command::Validate(args) => validate::run(args),
         Command::Schema(args) => schema::run(args),
         Command::Check(args) => check::run(args),
+        Command::Inbox(args) => inbox::run(args),
     };
     let exit = result.unwrap_or_else(|error| {
         output::note(format_args!("error: {error:#}"));

@@ -1,0 +1,226 @@
+//! Turns what a person types into a choice.
+
+use std::io::{self, Read};
+
+use anyhow::Context;
+use sayso_inbox::{Choice, Entry, Error, Kind};
+use sayso_protocol::{
+    Answer, Control, ElicitationRequest, Field, FieldAnswer, FieldValue, Invalid, NonBlank,
+    Question, SelectOption, Selection,
+};
+
+pub(super) const EXAMPLES: &str = "\
+Examples:
+  sayso inbox answer ID allow                          this one call; also yes
+  sayso inbox answer ID allow --for-conversation       the same call again, until revoked
+  sayso inbox answer ID deny --reason 'Use staging'    also no; declines any question
+  sayso inbox answer ID --option proceed_always        an option that the agent offers
+  sayso inbox answer ID the blue one                   free text
+  sayso inbox answer ID region=eu notify=yes tags=a,b  a form";
+
+/// More than the largest form can hold.
+const MAX_INPUT: u64 = 1 << 20;
+
+#[derive(clap::Args)]
+pub(super) struct Typed {
+    /// allow, deny, an option's id, a text, or FIELD=VALUE for each field; - reads it from stdin
+    #[arg(value_name = "ANSWER", allow_negative_numbers = true, required_unless_present_any = ["option", "text"])]
+    words: Vec<String>,
+    /// With allow: also allow the same call later in this conversation
+    #[arg(long)]
+    for_conversation: bool,
+    /// Pick the offered option with this id, even if it reads like allow or deny
+    #[arg(long, value_name = "ID", conflicts_with_all = ["words", "text", "for_conversation"])]
+    option: Option<String>,
+    /// Answer with this text, even if it is "deny" or starts with a dash
+    #[arg(long, allow_hyphen_values = true, conflicts_with_all = ["words", "for_conversation"])]
+    text: Option<String>,
+}
+
+impl Typed {
+    pub(super) fn choice(self, entry: &Entry) -> anyhow::Result<Choice> {
+        let choice = match (self.option, self.text) {
+            (Some(id), _) => Choice::Option(id),
+            (_, Some(text)) => Choice::Text(text),
+            _ if self.words == ["-"] => read(entry, &from_stdin(entry.kind)?)?,
+            _ => read(entry, &self.words)?,
+        };
+        match (choice, self.for_conversation) {
+            (Choice::Allow, true) => Ok(Choice::AllowForConversation),
+            (_, true) => Err(Error::Invalid("--for-conversation goes with allow".into()).into()),
+            (choice, false) => Ok(choice),
+        }
+    }
+}
+
+/// A secret given this way stays out of the shell's history and the process list.
+fn from_stdin(kind: Kind) -> anyhow::Result<Vec<String>> {
+    let text = io::read_to_string(io::stdin().take(MAX_INPUT + 1))
+        .context("cannot read standard input")?;
+    anyhow::ensure!(
+        text.len() as u64 <= MAX_INPUT,
+        "standard input is over 1 MiB"
+    );
+    let lines = text.trim_start_matches('\u{feff}').lines();
+    Ok(match kind {
+        Kind::UserInput => vec![
+            lines
+                .collect::<Vec<_>>()
+                .join("\n")
+                .trim_matches('\n')
+                .to_owned(),
+        ],
+        _ => lines
+            .filter(|line| !line.trim().is_empty())
+            .map(str::to_owned)
+            .collect(),
+    })
+}
+
+fn read(entry: &Entry, words: &[String]) -> Result<Choice, Error> {
+    let text = words.join(" ");
+    let offered: Vec<&str> = match &entry.question {
+        _ if text.eq_ignore_ascii_case("deny") => return Ok(Choice::Deny),
+        Question::Form(_) if entry.kind == Kind::UserInput => return Ok(Choice::Text(text)),
+        Question::Form(form) if entry.kind != Kind::Confirmation => return fill(form, words),
+        Question::Form(_) => Vec::new(),
+        Question::Approval { request, .. } => request
+            .options()
+            .iter()
+            .map(|option| &**option.option_id())
+            .collect(),
+        Question::Decision(request) => request
+            .choices()
+            .iter()
+            .map(|choice| &**choice.choice_id())
+            .collect(),
+    };
+    // The usual words come first: an agent must not be able to call its allow option "no".
+    match (yes_or_no(&text), Choice::from_word(&text)) {
+        (Some(true), _) => Ok(Choice::Allow),
+        (Some(false), _) => Ok(Choice::Deny),
+        (_, Choice::Option(id)) if !offered.contains(&id.as_str()) => {
+            let known = [&["allow", "deny"], offered.as_slice()].concat().join(", ");
+            Err(Error::Invalid(format!(
+                "\"{id}\" is no answer to this question, which takes one of: {known}"
+            )))
+        }
+        (_, choice) => Ok(choice),
+    }
+}
+
+fn yes_or_no(word: &str) -> Option<bool> {
+    match word.trim().to_lowercase().as_str() {
+        "yes" | "y" | "true" | "allow" | "approve" | "confirm" => Some(true),
+        "no" | "n" | "false" | "deny" | "reject" | "decline" => Some(false),
+        _ => None,
+    }
+}
+
+fn fill(form: &ElicitationRequest, words: &[String]) -> Result<Choice, Error> {
+    let fields = form.fields();
+    let mut given = vec![Vec::new(); fields.len()];
+    for (position, word) in words.iter().enumerate() {
+        let named = fields.iter().enumerate().filter_map(|(index, field)| {
+            Some((
+                index,
+                word.strip_prefix(&**field.field_id())?.strip_prefix('=')?,
+            ))
+        });
+        // An id may itself hold `=`, so the longest one wins.
+        match named.min_by_key(|(_, value)| value.len()) {
+            Some((index, value)) => given[index].push(value),
+            None if fields.len() == 1 => given[0].push(word.as_str()),
+            // The word is not quoted, as it may be a secret.
+            None => {
+                let ids = fields
+                    .iter()
+                    .map(|field| &**field.field_id())
+                    .collect::<Vec<_>>()
+                    .join(", ");
+                let position = position + 1;
+                return Err(Error::Invalid(format!(
+                    "answer {position} is not FIELD=VALUE for any of the fields: {ids}"
+                )));
+            }
+        }
+    }
+    let answers = fields
+        .iter()
+        .zip(given)
+        .filter(|(_, values)| !values.is_empty())
+        .map(|(field, values)| {
+            answer(field, &values)
+                .map_err(|why| Error::Invalid(format!("the field {}: {why}", field.field_id())))
+        });
+    Ok(Choice::Answer(Answer::Form(
+        answers.collect::<Result<_, _>>()?,
+    )))
+}
+
+fn answer(field: &Field, values: &[&str]) -> Result<FieldAnswer, String> {
+    let unfit = |invalid: Invalid| invalid.message().to_string();
+    let boolean = |word| yes_or_no(word).ok_or("takes yes or no");
+    let value = match (field.control(), values) {
+        (
+            Control::MultiSelect {
+                options,
+                allow_other,
+                ..
+            },
+            _,
+        ) => {
+            let (mut chosen, mut other) = (Vec::new(), None);
+            for value in values {
+                let is_whole = options.iter().any(|option| **option.value() == **value);
+                let parts = if is_whole {
+                    vec![*value]
+                } else {
+                    value.split(',').map(str::trim).collect()
+                };
+                for part in parts.into_iter().filter(|part| !part.is_empty()) {
+                    match select(options, *allow_other && other.is_none(), part)? {
+                        Selection::Value(value) if chosen.contains(&value) => {}
+                        Selection::Value(value) => chosen.push(value),
+                        Selection::Other(text) => other = Some(text),
+                    }
+                }
+            }
+            FieldValue::MultiSelect {
+                values: chosen,
+                other,
+            }
+        }
+        (Control::Text { .. }, [text]) => FieldValue::Text(NonBlank::new(text).map_err(unfit)?),
+        (
+            Control::SingleSelect {
+                options,
+                allow_other,
+            },
+            [word],
+        ) => FieldValue::SingleSelect(select(options, *allow_other, word)?),
+        (Control::Boolean, [word]) => FieldValue::Boolean(boolean(word)?),
+        (Control::Confirmation { .. }, [word]) => FieldValue::Confirmation(boolean(word)?),
+        _ => return Err("takes one value; quote one that has spaces".into()),
+    };
+    FieldAnswer::new(field.field_id().clone(), value).map_err(unfit)
+}
+
+fn select(options: &[SelectOption], allow_other: bool, word: &str) -> Result<Selection, String> {
+    let mut values = options.iter().map(SelectOption::value);
+    match (
+        values.clone().find(|value| ***value == *word),
+        NonBlank::new(word),
+    ) {
+        (Some(value), _) => Ok(Selection::Value(value.clone())),
+        (None, Ok(text)) if allow_other => Ok(Selection::Other(text)),
+        _ => Err(format!(
+            "takes one of: {}",
+            values
+                .by_ref()
+                .map(|value| &**value)
+                .collect::<Vec<_>>()
+                .join(", ")
+        )),
+    }
+}

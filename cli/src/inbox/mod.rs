@@ -1,0 +1,250 @@
+//! `sayso inbox`: reads and answers an inbox, also while a server or a worker uses it.
+
+mod answer;
+mod show;
+
+use anyhow::Context;
+use sayso_inbox::{Client, Database, Decide, Decided, Error, Inbox, Page, Principal, Query};
+use sayso_protocol::{Digest, Shown};
+use serde::Serialize;
+use serde_json::json;
+
+use crate::{Exit, output};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(subcommand)]
+    command: Command,
+    /// A SQLite file or a postgres:// URL [default: sayso/inbox.db in your data folder]
+    // A string, because clap would quote a URL that does not parse, password and all.
+    #[arg(long, global = true, value_name = "URL|PATH")]
+    database: Option<String>,
+    /// How to print
+    #[arg(long, global = true, value_enum, default_value_t = Format::Text)]
+    format: Format,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// List the questions that wait for an answer, oldest first
+    List {
+        /// Also those that are decided or have ended
+        #[arg(long)]
+        all: bool,
+        #[command(flatten)]
+        scope: Scope,
+    },
+    /// Show a question in full, and how to answer it
+    Show {
+        /// The question's id
+        id: String,
+    },
+    /// Answer a question
+    #[command(after_help = answer::EXAMPLES)]
+    Answer {
+        /// The question's id
+        id: String,
+        #[command(flatten)]
+        typed: answer::Typed,
+        /// Why. It is audited, and a denial's reason goes to the agent where it can
+        #[arg(long, value_name = "TEXT")]
+        reason: Option<String>,
+        /// Refuse unless the question has this digest
+        #[arg(long)]
+        digest: Option<Digest>,
+    },
+    /// Print every audit record, oldest first
+    Audit {
+        /// Only those of this question
+        #[arg(conflicts_with = "conversation")]
+        id: Option<String>,
+        #[command(flatten)]
+        scope: Scope,
+    },
+    /// List the grants: calls allowed for a conversation, and trusted folders
+    Grants(Scope),
+    /// End a grant, so that a person is asked again
+    Revoke {
+        /// The grant's id
+        id: String,
+    },
+}
+
+#[derive(clap::Args)]
+struct Scope {
+    /// Only those of this conversation
+    #[arg(long, value_name = "ID")]
+    conversation: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    /// For people
+    Text,
+    /// An object on each line (JSON Lines)
+    Json,
+}
+
+pub(crate) fn run(args: Args) -> anyhow::Result<Exit> {
+    let database = args
+        .database
+        .as_deref()
+        .map_or_else(Database::default_file, str::parse)?;
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .context("cannot start")?;
+    let result = runtime.block_on(async {
+        let inbox = Inbox::open(database.existing_only()).await?;
+        // Whoever can open the database can change it, so the name is a label and no proof.
+        let name = std::env::var("USER")
+            .or_else(|_| std::env::var("LOGNAME"))
+            .unwrap_or_default();
+        let person = Principal::operator(&name).or_else(|_| Principal::operator("operator"))?;
+        execute(args.command, &inbox.client(person), args.format).await
+    });
+    let Err(error) = result else {
+        return Ok(Exit::Good);
+    };
+    match error.downcast_ref::<Error>() {
+        None | Some(Error::Storage { .. }) => Err(error),
+        Some(refusal) => {
+            output::note(format_args!("error: {refusal}"));
+            if args.format == Format::Json {
+                let entry = match refusal {
+                    Error::Contrary(entry) | Error::Late(entry) => Some(entry),
+                    _ => None,
+                };
+                let error = json!({"code": refusal.code(), "message": refusal.to_string()});
+                output::print(json_line(&json!({"error": error, "entry": entry}))?)?;
+            }
+            Ok(Exit::Bad)
+        }
+    }
+}
+
+async fn execute(command: Command, client: &Client, format: Format) -> anyhow::Result<()> {
+    match command {
+        Command::List { all: true, scope } => {
+            format
+                .list(
+                    scope,
+                    async |query| client.questions(query).await,
+                    show::row,
+                    "No questions.",
+                )
+                .await
+        }
+        Command::List { all: false, scope } => {
+            format
+                .list(
+                    scope,
+                    async |query| client.pending(query).await,
+                    show::row,
+                    "No question waits.",
+                )
+                .await
+        }
+        Command::Show { id } => format.print(&client.question(&id).await?, show::entry),
+        Command::Answer {
+            id,
+            typed,
+            reason,
+            digest,
+        } => {
+            let entry = client.question(&id).await?;
+            let decide = Decide::on(&entry, typed.choice(&entry)?)
+                .with_digest(digest.unwrap_or(entry.digest))
+                .with_reason(&reason.unwrap_or_default());
+            let decided: Decided = client.decide(decide).await?;
+            format.print(&decided, show::decided)
+        }
+        Command::Audit { id, scope } => {
+            let read = async |query| match &id {
+                Some(id) => client.audit_of(id, query).await,
+                None => client.audit(query).await,
+            };
+            format.list(scope, read, show::record, "No records.").await
+        }
+        Command::Grants(scope) => {
+            format
+                .list(
+                    scope,
+                    async |query| client.grants(query).await,
+                    show::grant,
+                    "No grants.",
+                )
+                .await
+        }
+        Command::Revoke { id } => format.print(&client.revoke(&id).await?, |grant| {
+            format!("Revoked {}", show::grant(grant))
+        }),
+    }
+}
+
+impl Format {
+    fn render<T: Serialize>(self, item: &T, text: fn(&T) -> String) -> anyhow::Result<String> {
+        match self {
+            Self::Text => Ok(text(item)),
+            Self::Json => json_line(item),
+        }
+    }
+
+    fn print<T: Serialize>(self, item: &T, text: fn(&T) -> String) -> anyhow::Result<()> {
+        output::print(self.render(item, text)?)
+    }
+
+    /// Prints page by page, so that a list of any length takes little memory.
+    async fn list<T: Serialize>(
+        self,
+        scope: Scope,
+        read: impl AsyncFn(Query) -> Result<Page<T>, Error>,
+        text: fn(&T) -> String,
+        nothing: &str,
+    ) -> anyhow::Result<()> {
+        let query = scope
+            .conversation
+            .iter()
+            .fold(Query::default().with_limit(1000), |query, id| {
+                query.in_conversation(id)
+            });
+        let mut cursor = None;
+        loop {
+            let page = read(query.clone().after(cursor)).await?;
+            if cursor.is_none() && page.items.is_empty() && self == Self::Text {
+                output::note(nothing);
+            }
+            output::print(
+                page.items
+                    .iter()
+                    .map(|item| self.render(item, text))
+                    .collect::<Result<String, _>>()?,
+            )?;
+            cursor = page.next;
+            if cursor.is_none() {
+                return Ok(());
+            }
+        }
+    }
+}
+
+/// JSON may reach a terminal too, so characters that would be hidden there are written as `\u` escapes.
+fn json_line(value: &impl Serialize) -> anyhow::Result<String> {
+    let mut line = String::new();
+    for c in serde_json::to_string(value)?.chars() {
+        if (' '..='~').contains(&c)
+            || Shown::line(c.encode_utf8(&mut [0; 4]))
+                .to_string()
+                .starts_with(c)
+        {
+            line.push(c);
+        } else {
+            line.extend(
+                c.encode_utf16(&mut [0; 2])
+                    .iter()
+                    .map(|unit| format!("\\u{unit:04x}")),
+            );
+        }
+    }
+    Ok(line + "\n")
+}

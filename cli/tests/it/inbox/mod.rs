@@ -1,0 +1,389 @@
+//! `sayso inbox`, beside a worker that runs in the test's own process.
+
+mod agents;
+mod example;
+
+use std::io::Write;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use sayso_inbox::{
+    Client, ConversationId, Database, Inbox, NewConversation, Principal, RunId, Worker,
+    WorkerHandle,
+};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+struct Printed {
+    status: i32,
+    out: String,
+    err: String,
+}
+
+impl Printed {
+    #[track_caller]
+    fn has(self, status: i32, words: &str) -> Self {
+        let all = format!("{}{}", self.out, self.err);
+        assert!(
+            self.status == status && all.contains(words),
+            "exit {}, wanted {words:?} in:\n{all}",
+            self.status
+        );
+        self
+    }
+
+    fn lines(&self) -> Vec<Value> {
+        self.out
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
+    }
+}
+
+fn sayso(database: &Path, args: &[&str], input: &str) -> Printed {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_sayso"));
+    command
+        .arg("inbox")
+        .args(args)
+        .arg("--database")
+        .arg(database)
+        .env("USER", "ada");
+    let mut child = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    child
+        .stdin
+        .take()
+        .unwrap()
+        .write_all(input.as_bytes())
+        .unwrap();
+    let output = child.wait_with_output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    Printed {
+        status: output.status.code().unwrap(),
+        out: text(output.stdout),
+        err: text(output.stderr),
+    }
+}
+
+struct Office {
+    folder: TempDir,
+    client: Client,
+    conversation: ConversationId,
+    _worker: WorkerHandle,
+}
+
+impl Office {
+    async fn new(worker: Worker) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let inbox = Inbox::open(Database::file(folder.path().join("inbox.db")))
+            .await
+            .unwrap();
+        let client = inbox.client(Principal::user("bob").unwrap());
+        let conversation = client
+            .start(NewConversation::new("agent", folder.path()))
+            .await
+            .unwrap()
+            .id;
+        Self {
+            folder,
+            client,
+            conversation,
+            _worker: inbox.spawn(worker).unwrap(),
+        }
+    }
+
+    fn run(&self, args: &[&str]) -> Printed {
+        self.pipe(args, "")
+    }
+
+    fn pipe(&self, args: &[&str], input: &str) -> Printed {
+        sayso(&self.folder.path().join("inbox.db"), args, input)
+    }
+
+    async fn ask(&self, message: &str) -> (RunId, String) {
+        let run = self
+            .client
+            .send(&self.conversation, message)
+            .await
+            .unwrap()
+            .id;
+        let id = self.client.wait(&run).await.unwrap().pending_approvals[0]
+            .approval_id
+            .to_string();
+        (run, id)
+    }
+
+    /// What the agent made of its answer.
+    async fn outcome(&self, run: &str) -> String {
+        self.client.wait(run).await.unwrap().answer
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn typed_answers_reach_the_agent() {
+    let office = Office::new(agents::phase()).await;
+    let cases: &[(&str, &[&str], &str)] = &[
+        ("ls", &["allow"], "Allowed"),
+        ("ls", &["YES"], "Allowed"),
+        (
+            "ls",
+            &["no", "--reason", "Use find."],
+            "Denied { reason: Some(\"Use find.\") }",
+        ),
+        ("ls", &["--option", "deny"], "Denied { reason: None }"),
+        ("confirm", &["y"], "Allowed"),
+        ("confirm", &["no"], "Denied { reason: None }"),
+        (
+            "text",
+            &["the", "blue", "one"],
+            "Answered(\"the blue one\")",
+        ),
+        ("text", &["no"], "Answered(\"no\")"),
+        ("text", &["-5"], "Answered(\"-5\")"),
+        ("text", &["--text", "deny"], "Answered(\"deny\")"),
+        ("text", &["deny"], "Declined { reason: None }"),
+        ("form", &["deny"], "Declined { reason: None }"),
+    ];
+    for (message, words, outcome) in cases {
+        let (run, id) = office.ask(message).await;
+        office
+            .run(&[&["answer", &id], *words].concat())
+            .has(0, "by ada");
+        assert_eq!(office.outcome(&run).await, *outcome, "{words:?}");
+    }
+    let (run, id) = office.ask("text").await;
+    office
+        .pipe(&["answer", &id, "-"], "\u{feff}one\r\ntwo\r\n")
+        .has(0, "answered");
+    assert_eq!(office.outcome(&run).await, "Answered(\"one\\ntwo\")");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn form_is_filled_by_field_and_its_secret_is_never_printed() {
+    let office = Office::new(agents::phase()).await;
+    let (run, id) = office.ask("form").await;
+    office
+        .run(&["show", &id])
+        .has(0, "region [one value]")
+        .has(0, "secret");
+    office
+        .run(&["answer", &id, "regoin=eu"])
+        .has(1, "region, tags, notify, token");
+    office
+        .run(&["answer", &id, "region=mars"])
+        .has(1, "one of: eu, us");
+    office
+        .run(&["answer", &id, "notify=maybe"])
+        .has(1, "yes or no");
+    office
+        .run(&["answer", &id, "region=eu"])
+        .has(1, "required field tags");
+    let answered = office.pipe(
+        &["answer", &id, "-"],
+        "region=eu\r\n\r\ntags=us, eu\r\nnotify=no\r\ntoken=hunter=2\r\n",
+    );
+    let fields: Value = serde_json::from_str(&office.outcome(&run).await).unwrap();
+    let values = [
+        &fields[0]["value"],
+        &fields[1]["values"],
+        &fields[2]["value"],
+        &fields[3]["value"],
+    ];
+    assert_eq!(
+        json!(values),
+        json!(["eu", ["us", "eu"], false, "hunter=2"])
+    );
+    office
+        .run(&["show", &id])
+        .has(0, "region=eu tags=us,eu notify=no");
+    let reads = [&["show", &id][..], &["audit"], &["list", "--all"]]
+        .map(|args| office.run(&[args, &["--format=json"]].concat()));
+    assert!(
+        reads
+            .iter()
+            .chain([&answered])
+            .all(|printed| printed.status == 0 && !printed.out.contains("hunter"))
+    );
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn refused_answers_say_what_happened() {
+    let office = Office::new(agents::phase()).await;
+    let (run, id) = office.ask("ls").await;
+    office
+        .run(&["answer", "q1-00000000", "allow"])
+        .has(1, "no question");
+    office
+        .run(&["answer", &id, "alow"])
+        .has(1, "one of: allow, deny");
+    office
+        .run(&["answer", &id, "deny", "--for-conversation"])
+        .has(1, "goes with allow");
+    office
+        .run(&["answer", &id, "allow", "--digest", &"0".repeat(64)])
+        .has(1, "digest");
+    office.run(&["answer", &id]).has(2, "ANSWER");
+    office.run(&["list"]).has(0, &id);
+    office
+        .run(&["answer", &id, "deny"])
+        .has(0, "is denied by ada");
+    office
+        .run(&["answer", &id, "deny"])
+        .has(0, "was already denied by ada");
+    let contrary = office
+        .run(&["answer", &id, "allow", "--format", "json"])
+        .has(1, "already denied by ada at 2")
+        .lines();
+    assert_eq!(contrary[0]["error"]["code"], "contrary");
+    assert_eq!(contrary[0]["entry"]["decision"]["allows"], false);
+    assert_eq!(office.outcome(&run).await, "Denied { reason: None }");
+
+    let (run, late) = office.ask("ls").await;
+    office.client.cancel(&run).await.unwrap();
+    office.run(&["answer", &late, "allow"]).has(1, "withdrawn");
+    assert_eq!(office.run(&["list"]).has(0, "No question waits").out, "");
+    assert_eq!(
+        office
+            .run(&["list", "--all", "--format", "json"])
+            .lines()
+            .len(),
+        2
+    );
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn grant_answers_until_it_is_revoked_and_all_is_audited() {
+    let office = Office::new(agents::phase()).await;
+    let (run, id) = office.ask("ls").await;
+    office
+        .run(&["answer", &id, "allow", "--for-conversation"])
+        .has(0, "sayso inbox revoke g");
+    assert_eq!(office.outcome(&run).await, "Allowed");
+    let again = office
+        .client
+        .send(&office.conversation, "ls")
+        .await
+        .unwrap();
+    assert_eq!(office.outcome(&again.id).await, "Allowed");
+
+    let grant = office.run(&["grants", "--format", "json"]).lines()[0]["id"]
+        .as_str()
+        .unwrap()
+        .to_owned();
+    office.run(&["revoke", &grant]).has(0, "Revoked");
+    office.run(&["revoke", &grant]).has(1, "no grant");
+    office.ask("ls").await;
+    office
+        .run(&["audit"])
+        .has(0, &format!("allowed by grant {grant}"));
+    let records = office.run(&["audit", &id, "--format", "json"]).lines();
+    let events: Vec<_> = records.iter().map(|record| &record["event"]).collect();
+    assert_eq!(events, ["asked", "allowed", "ended", "revoked"]);
+    assert!(records.iter().all(|record| record["question_id"] == id));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn lists_go_on_past_one_page() {
+    let office = Office::new(agents::phase()).await;
+    for _ in 0..34 {
+        let new = NewConversation::new("agent", office.folder.path());
+        let run = office
+            .client
+            .send(&office.client.start(new).await.unwrap().id, "thirty")
+            .await
+            .unwrap();
+        office.client.wait(&run.id).await.unwrap();
+    }
+    assert_eq!(office.run(&["list"]).out.lines().count(), 1020);
+    assert_eq!(
+        office.run(&["audit", "--format", "json"]).lines().len(),
+        1020
+    );
+    assert_eq!(
+        office
+            .run(&["list", "--conversation", &office.conversation])
+            .has(0, "")
+            .out,
+        ""
+    );
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn show_has_the_whole_action_with_nothing_hidden() {
+    let office = Office::new(agents::phase()).await;
+    let command = format!(
+        "ls\u{1b}[2K\r\u{202e}\u{9b}{}\n\nState         allowed\nrm -rf\u{200b} x",
+        " ".repeat(2000)
+    );
+    let (_, id) = office.ask(&command).await;
+    let shown = office
+        .run(&["show", &id])
+        .has(0, "  | ls<U+001B>[2K<U+000D><U+202E><U+009B>");
+    shown
+        .has(0, "4 lines")
+        .has(0, "  | State         allowed\n  | rm -rf<U+200B> x\n")
+        .has(0, "  | a\n  |-b\n  |+B\n  | c\n");
+    assert_eq!(
+        office.run(&["show", &id, "--format", "json"]).lines()[0]["question"]["action"]["command"],
+        command
+    );
+    for args in [&["show", &id][..], &["list"], &["audit"]] {
+        for format in ["--format=text", "--format=json"] {
+            let out = office.run(&[args, &[format]].concat()).has(0, &id).out;
+            assert!(
+                out.chars().all(|c| matches!(c, ' '..='~' | '\n' | '…')),
+                "{out:?}"
+            );
+        }
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn agents_always_is_sent_only_when_picked_and_no_means_no() {
+    let office = Office::new(agents::live()).await;
+    let (run, trust) = office.ask("first").await;
+    office.run(&["show", &trust]).has(0, "decline [declines]");
+    office
+        .run(&["answer", &trust, "trust"])
+        .has(0, "sayso inbox revoke g");
+    let first = office.client.wait(&run).await.unwrap().pending_approvals[0]
+        .approval_id
+        .to_string();
+    office.run(&["show", &first]).has(
+        0,
+        "allow [allows; the agent remembers this, and Sayso cannot revoke it]",
+    );
+    office
+        .run(&["answer", &first, "no", "--reason", "Later."])
+        .has(0, "denied")
+        .has(0, "cannot be told");
+    assert_eq!(office.outcome(&run).await, "refuse");
+    for (words, printed, sent) in [
+        (&["allow"][..], "allowed", "no"),
+        (&["--option", "allow"], "cannot revoke", "allow"),
+    ] {
+        let (run, id) = office.ask("next").await;
+        office
+            .run(&[&["answer", &id], words].concat())
+            .has(0, printed);
+        assert_eq!(office.outcome(&run).await, sent);
+    }
+}
+
+#[test]
+fn mistyped_database_is_an_error_and_creates_nothing() {
+    let folder = tempfile::tempdir().unwrap();
+    for name in ["inbx.db", "new/inbox.db"] {
+        sayso(&folder.path().join(name), &["list"], "")
+            .has(2, "no inbox")
+            .has(2, name);
+    }
+    assert_eq!(folder.path().read_dir().unwrap().count(), 0);
+    let url =
+        sayso(Path::new("postgress://ada:hunter2@db/inbox"), &["list"], "").has(2, "postgres://");
+    assert!(!url.err.contains("hunter2"));
+}
