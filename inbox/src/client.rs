@@ -126,6 +126,12 @@ impl Client {
         .await
     }
 
+    /// Ends a phase's pending question with no answer.
+    pub(crate) async fn withdraw(&self, question: &str) -> Result<()> {
+        let id = question.to_owned();
+        self.inbox.engine.write(move |tx| tx.withdraw(&id)).await
+    }
+
     async fn command<I, T>(
         &self,
         name: &str,

@@ -72,7 +72,7 @@ pub use crate::model::{
     Actor, AuditKind, AuditRecord, Change, Choice, Conversation, ConversationId, Decide, Decided,
     Decision, Entry, EntryState, Event, EventKind, Exchange, Grant, GrantId, Kind, Message,
     NewConversation, Page, PendingApproval, PendingOption, Principal, Query, QuestionId, Reply,
-    ReplyStatus, Run, RunId, RunState, ToolStatus, ToolUse,
+    ReplyStatus, Run, RunId, RunState, ToolStatus, ToolUse, masked,
 };
-pub use crate::phase::{Asked, Next, Permit, Phase, PhaseError, Step};
+pub use crate::phase::{Asked, Next, Permit, Phase, PhaseAdapter, PhaseError, PhaseSession, Step};
 pub use crate::worker::{Worker, WorkerHandle};

@@ -27,7 +27,7 @@ pub(crate) const OPEN_QUESTIONS: Limit = Limit::new("the step", 32, "open questi
 pub(crate) const PHASE_QUESTIONS: Limit = Limit::new("the run", 1000, "questions");
 
 /// A page ends after the entry that takes it past this many bytes.
-pub(crate) const PAGE_BYTES: usize = 8 << 20;
+pub(crate) const PAGE_BYTES: usize = 2 * MIB;
 pub(crate) const PAGE_ITEMS: usize = 1000;
 /// Streamed text is stored in pieces of about this many bytes at most.
 pub(crate) const TEXT_PIECE: usize = 32 << 10;
@@ -35,7 +35,7 @@ pub(crate) const TEXT_PIECE: usize = 32 << 10;
 pub(crate) const RESTARTS: u32 = 25;
 
 impl Limit {
-    const fn new(what: &'static str, most: usize, unit: &'static str) -> Self {
+    pub(crate) const fn new(what: &'static str, most: usize, unit: &'static str) -> Self {
         Self { what, most, unit }
     }
 

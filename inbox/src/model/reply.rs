@@ -255,7 +255,7 @@ impl PendingApproval {
             .strip_prefix("mcp__")
             .and_then(|rest| rest.split_once("__"));
         self.server_id = server.map(|(server, _)| server.to_owned());
-        let masked = action.arguments().map(|arguments| masked(arguments, false));
+        let masked = action.arguments().map(masked);
         self.action = match masked.clone() {
             Some(masked) => action.clone().with_arguments(masked).ok(),
             None => Some(action.clone()),
@@ -274,14 +274,20 @@ impl PendingApproval {
     }
 }
 
+/// The value with `***` for the strings whose keys look secret, such as `api_key`.
+///
 /// Only strings are masked, each by its own key, so a mask cannot hide a call's structure.
-fn masked(value: &Value, secret: bool) -> Value {
+pub fn masked(value: &Value) -> Value {
+    mask(value, false)
+}
+
+fn mask(value: &Value, secret: bool) -> Value {
     match value {
         Value::String(_) if secret => "***".into(),
-        Value::Array(items) => items.iter().map(|item| masked(item, secret)).collect(),
+        Value::Array(items) => items.iter().map(|item| mask(item, secret)).collect(),
         Value::Object(members) => members
             .iter()
-            .map(|(key, item)| (key.clone(), masked(item, is_secret(key))))
+            .map(|(key, item)| (key.clone(), mask(item, is_secret(key))))
             .collect(),
         other => other.clone(),
     }

@@ -62,6 +62,7 @@ impl RunState {
 pub struct Message {
     pub(crate) text: String,
     pub(crate) thinking_level: Option<ThinkingLevel>,
+    pub(crate) reserved: bool,
 }
 
 impl Message {
@@ -70,6 +71,16 @@ impl Message {
         Self {
             text: text.into(),
             thinking_level: None,
+            reserved: false,
+        }
+    }
+
+    /// Keeps the run for a worker made [`for_conversation`](crate::Worker::for_conversation), so
+    /// that no other worker of the agent runs it under its own rules.
+    pub fn reserved(self) -> Self {
+        Self {
+            reserved: true,
+            ..self
         }
     }
 

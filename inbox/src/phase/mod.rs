@@ -1,10 +1,12 @@
 //! Code that asks, suspends, and goes on in any process.
 
+mod adapter;
 mod step;
 
 use sayso_runtime::async_trait;
 use serde_json::Value;
 
+pub use self::adapter::{PhaseAdapter, PhaseSession};
 pub use self::step::Step;
 
 /// An agent whose questions outlive the process; see the [crate's example](crate).

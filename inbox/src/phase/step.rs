@@ -12,10 +12,11 @@ use serde_json::Value;
 use tokio::sync::mpsc;
 
 use crate::error::{Error, Fault, Result};
+use crate::limits::Limit;
 use crate::model::fingerprint;
 use crate::store::{Ask, Claim, Known, Progress, StoredReply};
 use crate::worker::Hold;
-use crate::{Asked, Conversation, EventKind, Permit, Run, ToolStatus, ToolUse, limits};
+use crate::{Asked, Conversation, EventKind, Kind, Permit, Run, ToolStatus, ToolUse, limits};
 
 /// One stretch of a [`Phase`](crate::Phase), from a checkpoint to the next.
 ///
@@ -230,6 +231,12 @@ impl Step {
         }
         limits::OPEN_QUESTIONS.check(asks.len() + 1)?;
         limits::PHASE_QUESTIONS.check(self.known.len() + asks.len() + 1)?;
+        if Kind::of(&question) == Kind::Permission {
+            let known = self.known.values().map(|known| known.kind);
+            let kinds = known.chain(asks.iter().map(|ask| Kind::of(&ask.question)));
+            let calls = kinds.filter(|&kind| kind == Kind::Permission).count();
+            Limit::new("the run", self.hold.max_tool_calls(), "tool calls").check(calls + 1)?;
+        }
         let ask = self
             .hold
             .rules()

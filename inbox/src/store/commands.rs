@@ -156,6 +156,7 @@ impl Tx<'_> {
                 ended_at: None,
             },
             folder: folder.clone(),
+            reserved: message.reserved,
             ready: first,
             lease: None,
             fence: 0,
@@ -171,7 +172,7 @@ impl Tx<'_> {
             params![
                 key,
                 id.key(),
-                &**agent,
+                run.lane(),
                 first,
                 json(&run)?,
                 json(&message.text)?
@@ -211,6 +212,16 @@ impl Tx<'_> {
         self.withdraw_all(&mut row, &by)?;
         self.settle(&mut row)?;
         Ok(row.run)
+    }
+
+    pub(crate) fn withdraw(&mut self, question: &str) -> Result<()> {
+        let mut stored = self.question(question)?;
+        if !stored.row.is_pending() {
+            return Ok(());
+        }
+        let mut row = self.run(&stored.row.run_id)?;
+        self.stop_question(&mut row, &mut stored, Stop::Abandoned, &Actor::Inbox)?;
+        self.settle(&mut row)
     }
 
     pub(super) fn withdraw_all(&mut self, row: &mut RunRow, by: &Actor) -> Result<()> {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use sayso_protocol::Binding;
 use sayso_runtime::life::{self, Input, Stop};
 
-use super::rows::RunRow;
+use super::rows::{ConversationRow, RunRow, lane};
 use super::{Ending, Known, Tx};
 use crate::db::params;
 use crate::error::{Error, Result};
@@ -57,8 +57,8 @@ impl Tx<'_> {
             ),
             Some(conversation) => self.keys(
                 "SELECT seq FROM sayso_runs
-                 WHERE ready = 1 AND agent = ?1 AND conversation + 0 = ?2 LIMIT ?3",
-                params![agent, conversation, most],
+                 WHERE ready = 1 AND agent IN (?1, ?2) AND conversation + 0 = ?3",
+                params![agent, lane(agent, Some(conversation)), conversation],
             ),
         }
     }
@@ -70,7 +70,7 @@ impl Tx<'_> {
             key,
         )?;
         let mut row: RunRow = found.json(0)?;
-        let conversation: super::rows::ConversationRow = found.json(3)?;
+        let conversation: ConversationRow = found.json(3)?;
         let resumed = row.fence > 0;
         row.fence += 1;
         let until = self.millis_after(taker.lease);

@@ -3,17 +3,18 @@
 use sayso_protocol::{Answer, Category, ErrorObject, Receipt, RequestId, RequestState, Terminal};
 use sayso_runtime::life::Stop;
 
-use super::rows::{QuestionRow, RunRow};
+use super::rows::{QuestionRow, RunRow, lane};
 use super::{Ask, Ending, Lease, Ruled, Taker, Tx};
 use crate::db::params;
 use crate::error::Result;
 use crate::worker::Rules;
-use crate::{Actor, Choice, EventKind, ToolStatus};
+use crate::{Actor, Choice, EventKind, Kind, ToolStatus};
 
 /// A question that the run has asked before.
 pub(crate) struct Known {
     pub(crate) key: i64,
     pub(crate) id: RequestId,
+    pub(crate) kind: Kind,
     pub(crate) fingerprint: Option<String>,
     pub(crate) reply: StoredReply,
 }
@@ -140,9 +141,16 @@ impl Tx<'_> {
             .conversation
             .map_or((0, i64::MAX), |only| (only, only));
         self.keys(
-            "SELECT seq FROM sayso_questions WHERE pending = 1 AND seq > ?1 AND agent = ?2
+            "SELECT seq FROM sayso_questions WHERE pending = 1 AND seq > ?1 AND agent IN (?2, ?6)
              AND policy <> ?3 AND conversation + 0 BETWEEN ?4 AND ?5 ORDER BY seq LIMIT 100",
-            params![after, &*taker.agent, taker.rules.version(), first, last],
+            params![
+                after,
+                &*taker.agent,
+                taker.rules.version(),
+                first,
+                last,
+                lane(&taker.agent, taker.conversation)
+            ],
         )
     }
 
@@ -181,6 +189,7 @@ fn known(row: QuestionRow) -> Known {
     Known {
         key: row.id.key(),
         id: row.request_id,
+        kind: row.kind,
         fingerprint: row.fingerprint,
         reply,
     }

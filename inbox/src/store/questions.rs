@@ -11,7 +11,9 @@ use super::rows::{QuestionRow, RunRow, Stored};
 use crate::db::{json, params};
 use crate::error::Result;
 use crate::model::without_secrets;
-use crate::{Actor, AuditKind, AuditRecord, Choice, EventKind, QuestionId, ToolStatus, ToolUse};
+use crate::{
+    Actor, AuditKind, AuditRecord, Choice, EventKind, Kind, QuestionId, ToolStatus, ToolUse,
+};
 
 /// A question that a worker brings.
 #[derive(Debug)]
@@ -77,6 +79,7 @@ impl Tx<'_> {
             owner: run.run.owner.clone(),
             folder: run.folder.clone(),
             request_id: ask.question.request_id().clone(),
+            kind: Kind::of(&ask.question),
             digest: ask.question.digest(),
             fingerprint: ask.fingerprint,
             policy_version: ask.policy_version,
@@ -97,7 +100,7 @@ impl Tx<'_> {
                 row.conversation_id.key(),
                 row.run_id.key(),
                 &*row.owner,
-                &*row.agent,
+                run.lane(),
                 &*row.policy_version,
                 due,
                 body.len(),
@@ -226,6 +229,14 @@ impl Tx<'_> {
         let (key, kind) = (stored.row.id.key(), terminal.kind());
         run.open.retain(|&open| open != key);
         run.pending.retain(|&pending| pending != key);
+        // Before the call's own event: a call must not end under an open question (T7).
+        self.emit(
+            run,
+            EventKind::Ended {
+                question_id: stored.row.id.clone(),
+                terminal: kind.into(),
+            },
+        )?;
         let reason = terminal.error().map(|error| error.message().to_string());
         let denied = stored.row.decision.is_some() && !stored.is_allowed();
         match terminal {
@@ -248,14 +259,7 @@ impl Tx<'_> {
         self.save_question(&mut stored.row)?;
         self.audit(stored, AuditKind::Ended, by, |record| {
             (record.terminal, record.reason) = (Some(kind.to_owned()), reason);
-        })?;
-        self.emit(
-            run,
-            EventKind::Ended {
-                question_id: stored.row.id.clone(),
-                terminal: kind.into(),
-            },
-        )
+        })
     }
 
     /// Reports the call that an approval gates.

@@ -30,6 +30,8 @@ pub(crate) struct ConversationRow {
 pub(crate) struct RunRow {
     pub(crate) run: Run,
     pub(super) folder: PathBuf,
+    /// Only its conversation's own worker may take it.
+    pub(super) reserved: bool,
     /// A worker may take it.
     pub(super) ready: bool,
     /// Until when a worker holds it, in Unix milliseconds.
@@ -59,6 +61,7 @@ pub(super) struct QuestionRow {
     pub(super) owner: String,
     pub(super) folder: PathBuf,
     pub(super) request_id: RequestId,
+    pub(super) kind: Kind,
     pub(super) digest: Digest,
     /// What a phase's replay is matched by.
     pub(super) fingerprint: Option<String>,
@@ -78,6 +81,24 @@ pub(super) struct QuestionRow {
 pub(super) struct Stored {
     pub(super) row: QuestionRow,
     pub(super) question: Question,
+}
+
+impl RunRow {
+    /// The `agent` column of its row, and of its questions' rows.
+    pub(super) fn lane(&self) -> String {
+        lane(
+            &self.run.agent,
+            self.reserved.then(|| self.run.conversation_id.key()),
+        )
+    }
+}
+
+/// Which workers take a run. No agent's name has a line break.
+pub(super) fn lane(agent: &str, reserved_for: Option<i64>) -> String {
+    reserved_for.map_or_else(
+        || agent.to_owned(),
+        |conversation| format!("{agent}\n{conversation}"),
+    )
 }
 
 impl QuestionRow {
@@ -103,7 +124,7 @@ impl Stored {
             agent: row.agent.clone(),
             owner: row.owner.clone(),
             folder: row.folder.clone(),
-            kind: Kind::of(question),
+            kind: row.kind,
             question: question.clone(),
             digest: row.digest,
             policy_version: row.policy_version.clone(),

@@ -201,6 +201,10 @@ impl Hold {
         }
     }
 
+    pub(crate) fn max_tool_calls(&self) -> usize {
+        self.crew.settings.max_tool_calls
+    }
+
     pub(crate) fn rules(&self) -> &Rules {
         &self.crew.settings.rules
     }

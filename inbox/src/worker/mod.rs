@@ -132,12 +132,16 @@ impl Worker {
         }
     }
 
-    /// Fails a live agent's run when it makes more tool calls than this.
+    /// Fails a run that makes more tool calls than this. Of a phase, its permissions count.
     pub fn with_max_tool_calls(self, max_tool_calls: usize) -> Self {
         Self {
             max_tool_calls,
             ..self
         }
+    }
+
+    pub(crate) fn agent(&self) -> &str {
+        &self.agent
     }
 
     pub(crate) fn start(mut self, engine: Arc<Engine>) -> Result<WorkerHandle> {

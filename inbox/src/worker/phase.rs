@@ -1,6 +1,8 @@
 //! Runs one stretch of a phase: from a checkpoint to the next, or to the end.
 
+use std::future::poll_fn;
 use std::panic::AssertUnwindSafe;
+use std::task::Poll;
 
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Fuse, FusedFuture};
@@ -9,7 +11,7 @@ use tokio::sync::mpsc;
 
 use super::crew::{Crew, Hold, join_output};
 use crate::error::{Error, Result};
-use crate::store::{Claim, Ending, Lease};
+use crate::store::{Claim, Ending, Lease, StoredReply};
 use crate::{EventKind, Next, Phase, Step, limits};
 
 /// How many pieces of output a phase may be ahead of the store.
@@ -23,17 +25,30 @@ enum Exit {
 pub(super) async fn drive(hold: Hold, phase: &dyn Phase, claim: Claim) -> Result<()> {
     let (crew, lease) = (hold.crew.clone(), hold.lease);
     let (sender, mut output) = mpsc::channel(AHEAD);
+    let has_yes = claim
+        .known
+        .iter()
+        .any(|known| matches!(known.reply, StoredReply::Yes(_)));
     let mut step = Step::new(hold, claim, crew.settings.expiry, sender)?;
     let mut writing: Fuse<BoxFuture<'_, Result<()>>> = Fuse::terminated();
     let exit = {
-        let mut work = AssertUnwindSafe(phase.run(&mut step)).catch_unwind();
+        let work = AssertUnwindSafe(phase.run(&mut step))
+            .catch_unwind()
+            .map(exit);
+        let mut work = std::pin::pin!(async {
+            if has_yes {
+                unless_cancelled(&crew, lease, work).await
+            } else {
+                Ok(work.await)
+            }
+        });
         let mut cancelled = std::pin::pin!(cancelled(&crew, lease));
         let mut pieces = Vec::new();
         loop {
             // The phase goes first: one that never waits then costs a single write.
             tokio::select! {
                 biased;
-                returned = &mut work => break exit(returned),
+                returned = &mut work => break returned?,
                 () = crew.halted.cancelled() => return Err(Error::LeaseLost),
                 stopped = &mut cancelled => break stopped.map(|()| Exit::End(Ending::Cancelled))?,
                 written = &mut writing, if !writing.is_terminated() => written?,
@@ -80,18 +95,40 @@ fn exit(returned: std::thread::Result<Result<Next, crate::PhaseError>>) -> Exit 
     )))
 }
 
+/// Asks the store each time before it lets `work` go on. A notification would come too late to
+/// keep a phase that holds a yes from starting its next call after a cancel.
+async fn unless_cancelled(
+    crew: &Crew,
+    lease: Lease,
+    mut work: impl Future<Output = Exit> + Unpin,
+) -> Result<Exit> {
+    loop {
+        let mut polled = false;
+        let until_woken = poll_fn(|cx| match std::mem::replace(&mut polled, true) {
+            false => work.poll_unpin(cx).map(Some),
+            true => Poll::Ready(None),
+        });
+        if let Some(exit) = until_woken.await {
+            return Ok(exit);
+        }
+        if is_cancelled(crew, lease).await? {
+            return Ok(Exit::End(Ending::Cancelled));
+        }
+    }
+}
+
+async fn is_cancelled(crew: &Crew, lease: Lease) -> Result<bool> {
+    crew.engine
+        .read(move |tx| Ok(tx.held(lease)?.run.cancelling))
+        .await
+}
+
 /// Returns when the run is cancelled, and fails when it is lost.
 async fn cancelled(crew: &Crew, lease: Lease) -> Result<()> {
     let mut signal = crew.engine.hub.watch(lease.run);
     loop {
         signal.raised().await;
-        if crew
-            .engine
-            .read(move |tx| tx.held(lease))
-            .await?
-            .run
-            .cancelling
-        {
+        if is_cancelled(crew, lease).await? {
             return Ok(());
         }
     }

@@ -1,3 +1,32 @@
-//! The inbox as a host uses it.
+//! One suite, on both databases. `scripts/with-postgres cargo test -p sayso-inbox -- --ignored`
+//! runs the PostgreSQL half.
 
+/// Runs each `async fn(&Site)` as `sqlite::NAME` and as `postgres::NAME`.
+macro_rules! on_both {
+    ($($name:ident),* $(,)?) => {
+        mod sqlite {$(
+            #[tokio::test]
+            async fn $name() {
+                $crate::site::Site::sqlite().run(super::$name).await;
+            }
+        )*}
+
+        mod postgres {$(
+            #[tokio::test]
+            #[ignore = "needs PostgreSQL"]
+            async fn $name() {
+                $crate::site::Site::postgres().await.run(super::$name).await;
+            }
+        )*}
+    };
+}
+
+mod decisions;
 mod faults;
+mod files;
+mod kit;
+mod live;
+mod phases;
+mod rules;
+mod runs;
+mod site;

@@ -1,0 +1,134 @@
+//! Where an inbox is kept, and the formats that every release must open.
+
+use sayso_inbox::*;
+
+use crate::site::*;
+
+#[tokio::test]
+async fn an_inbox_in_memory_works_and_is_its_own() {
+    let mut site = Site::sqlite();
+    site.database = ":memory:".parse().unwrap();
+    let desk = site
+        .open()
+        .await
+        .with(site.shell_worker().with_expiry(std::time::Duration::ZERO));
+    let run = desk.ada.send(&desk.start().await, "ls").await.unwrap();
+    assert_eq!(desk.ended(&run.id).await.answer, "Unanswered.");
+    assert!(site.open().await.ada.run(&run.id).await.is_err());
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn files_are_private_to_their_user() {
+    use std::os::unix::fs::PermissionsExt;
+    let mut site = Site::sqlite();
+    let (folder, touched) = (
+        site.folder().join("new/deeper"),
+        site.folder().join("touched.db"),
+    );
+    std::fs::write(&touched, "").unwrap();
+    std::fs::set_permissions(&touched, PermissionsExt::from_mode(0o644)).unwrap();
+    let mode = |path: &str| std::fs::metadata(path).unwrap().permissions().mode() & 0o777;
+    for file in [folder.join("inbox.db"), touched] {
+        site.database = Database::file(&file);
+        let desk = site.open().await;
+        desk.start().await;
+        for suffix in ["", "-wal", "-shm"] {
+            assert_eq!(mode(&format!("{}{suffix}", file.display())), 0o600);
+        }
+    }
+    assert_eq!(mode(folder.to_str().unwrap()), 0o700);
+}
+
+#[tokio::test]
+async fn a_password_is_never_shown() {
+    // The server is this test's own, and hangs up on everyone.
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let at = listener.local_addr().unwrap();
+    tokio::spawn(async move { while listener.accept().await.is_ok() {} });
+    for url in [
+        format!("postgres://ada:hunter2@{at}/db"),
+        format!("postgresql://ada@{at}/db?password=hunter2&sslmode=verify-full"),
+    ] {
+        let database: Database = url.parse().unwrap();
+        let error = Inbox::open(database.clone()).await.unwrap_err();
+        assert!(
+            matches!(
+                error,
+                Error::Storage {
+                    fault: Fault::Connection,
+                    ..
+                }
+            ),
+            "{error}"
+        );
+        let shown = format!("{database} {database:?} {error} {error:?}");
+        assert!(
+            shown.contains(&at.to_string()) && !shown.contains("hunter2"),
+            "{shown}"
+        );
+    }
+    for mistyped in [
+        format!("postgres://ada:x@hunter2@{at}/db"),
+        format!("postgres://{at}/db?password=x@hunter2"),
+        format!("postgres://{at}/db?password=x&hunter2=y"),
+        format!("postgress://ada:hunter2@{at}/db"),
+        format!("postgres:/ada:hunter2@{at}/db"),
+        "postgres://ada:hunter2/db".to_owned(),
+        "host=db password=hunter2".to_owned(),
+    ] {
+        let error = mistyped.parse::<Database>().unwrap_err();
+        assert!(!format!("{error} {error:?}").contains("hunter2"));
+    }
+}
+
+/// The file holds a finished run with a grant, and a run that is suspended on three calls, of
+/// which one is allowed. It is never written again.
+#[tokio::test]
+async fn format_1_opens_and_goes_on() {
+    let site = Site::sqlite();
+    std::fs::write(
+        site.folder().join("inbox.db"),
+        include_bytes!("../formats/format-1.db"),
+    )
+    .unwrap();
+    let desk = site.shell().await;
+    let id = desk
+        .ada
+        .conversations(Query::default())
+        .await
+        .unwrap()
+        .items
+        .remove(0)
+        .id;
+    let [finished, suspended] = &desk.ada.history(&id, Query::default()).await.unwrap().items[..]
+    else {
+        panic!()
+    };
+    assert_eq!(
+        (&*finished.message, &*finished.reply.answer),
+        ("make\nrm x", "Ran.Denied: No.")
+    );
+    assert_eq!(
+        desk.ada.audit(Query::default()).await.unwrap().items.len(),
+        10
+    );
+    assert_eq!(
+        desk.ada
+            .with_key("key")
+            .send(&id, "a\nb\nc")
+            .await
+            .unwrap()
+            .id,
+        suspended.reply.run_id
+    );
+    assert_eq!(
+        desk.inbox.setting("name").await.unwrap().as_deref(),
+        Some("value")
+    );
+
+    let last = desk.answer(&suspended.reply, Choice::Deny).await;
+    desk.answer(&last, Choice::Allow).await;
+    desk.say(&id, "make").await;
+    assert_eq!(site.effects.all(), ["a", "c", "make"]);
+}

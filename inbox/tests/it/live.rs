@@ -1,0 +1,607 @@
+//! Live agents: their questions end with them, and their conversations go on.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use sayso_fake_provider::{
+    Call, FakeProvider, Fault as Quirk, Message as Told, Model, Reply as Says, Style,
+};
+use sayso_inbox::protocol::{Answer, Binding, Capabilities, CloseReason, Outcome, ThinkingLevel};
+use sayso_inbox::runtime::{Adapter, AdapterError, Declaration, Opening, Provider, Turn};
+use sayso_inbox::*;
+use tokio::sync::watch;
+
+use crate::site::*;
+
+on_both!(
+    a_denial_reaches_the_model_with_its_reason,
+    a_batch_is_answered_from_another_instance_in_any_order,
+    automatic_answers_are_allow_once_and_always_needs_a_person,
+    a_crash_closes_open_questions_and_the_conversation_resumes,
+    a_crash_during_delivery_is_uncertain_and_never_repeated,
+    an_owner_that_lost_its_run_delivers_nothing,
+    cancelling_interrupts_the_turn,
+    an_expired_question_cancels_its_call,
+    trust_is_remembered_for_a_folder_until_it_is_revoked,
+    an_agent_that_cannot_resume_gets_a_bounded_memory,
+    a_failed_resume_starts_afresh,
+    idle_and_surplus_agents_are_closed,
+    a_session_that_missed_a_run_is_replaced,
+    shutdown_closes_every_agent,
+    limits_fail_the_run_and_not_the_conversation,
+);
+
+fn call(site: &Site, command: &'static str) -> Call {
+    let effects = site.effects.clone();
+    Call::shell(command).with_effect(move || {
+        effects.add(command);
+        std::future::ready(Ok(String::new()))
+    })
+}
+
+fn live(adapter: impl Adapter) -> Worker {
+    Worker::live("agent", Provider::new(adapter).unwrap())
+}
+
+async fn fake(site: &Site) -> (Desk, Model) {
+    let model = Model::new();
+    (
+        site.open()
+            .await
+            .with(live(FakeProvider::new(model.clone()))),
+        model,
+    )
+}
+
+async fn a_denial_reaches_the_model_with_its_reason(site: &Site) {
+    let model = Model::new();
+    let agent = FakeProvider::new(model.clone()).with_fault(Quirk::DenialShownAsSuccess);
+    let desk = site
+        .open()
+        .await
+        .with(live(agent.with_style(Style::DoesNotStream)));
+    let script = [
+        Says::call(call(site, "rm")).with_text("First."),
+        Says::call(call(site, "ls")),
+    ];
+    let asked = desk.ask(&model.script(script)).await;
+    assert!(asked.pending_approvals[0].carries_reason);
+    desk.ada
+        .decide(Decide::new(first(&asked), Choice::Deny).with_reason("Use ls."))
+        .await
+        .unwrap();
+    let done = desk
+        .answer(&desk.wait(&asked.run_id).await, Choice::Allow)
+        .await;
+
+    assert_eq!(statuses(&done), [ToolStatus::Denied, ToolStatus::Completed]);
+    assert_eq!(
+        (&*done.answer, site.effects.all()),
+        ("First.\n\nDone.", vec!["ls".into()])
+    );
+    assert!(
+        model.requests()[1]
+            .iter()
+            .any(|told| matches!(told, Told::Result { text, .. } if text.contains("Use ls.")))
+    );
+    assert_eq!(
+        desk.trail(first(&asked)).await,
+        ["asked by the agent", "denied by ada", "ended by the agent"]
+    );
+    assert_eq!(desk.terminal(first(&asked)).await, Some("answered"));
+}
+
+/// The reply once this many questions are pending.
+async fn gather(desk: &Desk, prompt: &str, count: usize) -> Reply {
+    let mut reply = desk.ask(prompt).await;
+    while reply.pending_approvals.len() < count {
+        desk.ada.follow(None, reply.sequence).next().await.unwrap();
+        reply = desk.wait(&reply.run_id).await;
+    }
+    reply
+}
+
+async fn a_batch_is_answered_from_another_instance_in_any_order(site: &Site) {
+    let ((_owner, model), desk) = (fake(site).await, site.open().await);
+    let calls = [
+        call(site, "make a"),
+        call(site, "make b"),
+        call(site, "make c"),
+    ];
+    let asked = gather(&desk, &model.script([Says::batch(calls)]), 3).await;
+    for (at, choice) in [
+        (2, Choice::AllowForConversation),
+        (0, Choice::Deny),
+        (1, Choice::Deny),
+    ] {
+        desk.ada
+            .decide(Decide::new(
+                &asked.pending_approvals[at].approval_id,
+                choice,
+            ))
+            .await
+            .unwrap();
+    }
+    assert_eq!(
+        desk.wait(&asked.run_id).await.status,
+        ReplyStatus::Completed
+    );
+    assert_eq!(site.effects.all(), ["make c"]);
+}
+
+async fn automatic_answers_are_allow_once_and_always_needs_a_person(site: &Site) {
+    let (desk, model) = fake(site).await;
+    let script = |command| model.script([Says::call(call(site, command))]);
+    let id = desk
+        .answer(
+            &desk.ask(&script("make a")).await,
+            Choice::AllowForConversation,
+        )
+        .await
+        .conversation_id;
+    assert_eq!(
+        desk.say(&id, &script("make a")).await.status,
+        ReplyStatus::Completed
+    );
+
+    let asked = desk.say(&id, &script("make b")).await;
+    let options = &asked.pending_approvals[0].options;
+    let irrevocable: Vec<_> = options
+        .iter()
+        .filter(|one| one.irrevocable)
+        .map(|one| &*one.id)
+        .collect();
+    assert_eq!(irrevocable, ["always"]);
+    desk.answer(&asked, Choice::Option("always".into())).await;
+    assert_eq!(
+        desk.say(&id, &script("make c")).await.status,
+        ReplyStatus::Completed
+    );
+
+    let entries = desk.ada.questions(Query::default()).await.unwrap().items;
+    let sent: Vec<_> = entries
+        .into_iter()
+        .map(|entry| entry.decision.unwrap().answer)
+        .collect();
+    assert_eq!(
+        sent,
+        ["allow", "allow", "always"].map(|id| Answer::selected(id.parse().unwrap()))
+    );
+}
+
+async fn a_crash_closes_open_questions_and_the_conversation_resumes(site: &Site) {
+    let model = Model::new();
+    let provider = Provider::new(FakeProvider::new(model.clone())).unwrap();
+    let crashed = site
+        .open()
+        .await
+        .with(Worker::live("agent", provider.clone()));
+    let prompt = model.script([Says::call(call(site, "ls"))]);
+    let asked = crashed.ask(&prompt).await;
+    crashed.inbox.close().await;
+    site.lapse_leases().await;
+
+    let desk = site.open().await.with(Worker::live("agent", provider));
+    let late = desk
+        .ada
+        .decide(Decide::new(first(&asked), Choice::Allow))
+        .await
+        .unwrap_err();
+    assert!(late.to_string().ends_with("it is session closed"), "{late}");
+    assert_eq!(
+        **desk.wait(&asked.run_id).await.error.unwrap().code(),
+        *"worker_lost"
+    );
+    let next = desk
+        .say(&asked.conversation_id, &model.script([Says::say("Back.")]))
+        .await;
+    assert_eq!(next.answer, "Back.");
+    assert_eq!(model.requests().last().unwrap()[0], Told::User(prompt));
+    assert!(site.effects.is_empty());
+}
+
+async fn a_crash_during_delivery_is_uncertain_and_never_repeated(site: &Site) {
+    use sayso_inbox::protocol::*;
+
+    /// Acts on its answer, and never confirms that it has it.
+    struct Silent(Effects, watch::Sender<bool>);
+
+    #[async_trait]
+    impl Adapter for Silent {
+        type Session = ();
+
+        fn declaration(&self) -> Declaration {
+            Declaration::new(
+                Capabilities::new("silent")
+                    .unwrap()
+                    .with_approvals(ApprovalSupport::once()),
+            )
+        }
+
+        async fn open(&self, _: Opening) -> Result<((), Binding), AdapterError> {
+            Ok(((), Binding::new("one".parse()?)))
+        }
+
+        async fn turn(&self, (): &(), turn: Turn) -> Result<Outcome, AdapterError> {
+            let item = Item::new(
+                "call".parse()?,
+                ItemKind::CommandExecution,
+                ItemStatus::Pending,
+            );
+            turn.emit(Payload::ItemStarted(item)).await?;
+            let subject = Subject::new(SubjectKind::Command("call".parse()?), "ls");
+            let options = [ApprovalOption::allow_once("yes".parse()?, "Yes")];
+            let request = ApprovalRequest::new("ask".parse()?, "Run?", subject, options)?;
+            let refused = turn
+                .offer(Question::Approval {
+                    request,
+                    action: shell("ls"),
+                })
+                .await
+                .await;
+            let _delivery = refused.unwrap().refuse(AdapterError::new("not yet")).await;
+            self.0.add("ls");
+            self.1.send_replace(true);
+            std::future::pending().await
+        }
+    }
+
+    let (acted, mut has_acted) = watch::channel(false);
+    let crashed = site
+        .open()
+        .await
+        .with(live(Silent(site.effects.clone(), acted)));
+    let asked = crashed.ask("go").await;
+    let again = crashed.answer(&asked, sayso_inbox::Choice::Allow).await;
+    assert_eq!(
+        first(&again),
+        first(&asked),
+        "a refused answer reopens its question"
+    );
+    let allow = Decide::new(first(&asked), sayso_inbox::Choice::Allow);
+    crashed.ada.decide(allow.clone()).await.unwrap();
+    has_acted.changed().await.unwrap();
+    crashed.inbox.close().await;
+    site.lapse_leases().await;
+
+    let (desk, _) = fake(site).await;
+    assert_eq!(
+        desk.terminal(first(&asked)).await,
+        Some("delivery_uncertain")
+    );
+    assert_eq!(
+        statuses(&desk.wait(&asked.run_id).await),
+        [ToolStatus::Unknown]
+    );
+    assert!(desk.ada.decide(allow).await.unwrap().repeat);
+    assert_eq!(site.effects.all(), ["ls"]);
+}
+
+async fn an_owner_that_lost_its_run_delivers_nothing(site: &Site) {
+    let (mut desk, model) = fake(site).await;
+    let asked = desk
+        .ask(&model.script([Says::call(call(site, "ls"))]))
+        .await;
+    site.lapse_leases().await;
+    desk.ended(&asked.run_id).await;
+    let late = desk
+        .ada
+        .decide(Decide::new(first(&asked), Choice::Allow))
+        .await;
+    assert!(matches!(late, Err(Error::Late(_))));
+    let before = desk.inbox.sequence().await.unwrap();
+    desk.stop().await;
+    assert_eq!(desk.inbox.sequence().await.unwrap(), before);
+    assert!(site.effects.is_empty());
+}
+
+async fn cancelling_interrupts_the_turn(site: &Site) {
+    let (desk, model) = fake(site).await;
+    let asked = desk
+        .ask(&model.script([Says::call(call(site, "ls")), Says::call(call(site, "rm"))]))
+        .await;
+    let next = desk
+        .ada
+        .send(
+            &asked.conversation_id,
+            model.script([Says::stall("Thinking")]),
+        )
+        .await
+        .unwrap();
+    desk.ada.cancel(&asked.run_id).await.unwrap();
+    assert!(matches!(
+        desk.ada
+            .decide(Decide::new(first(&asked), Choice::Allow))
+            .await,
+        Err(Error::Late(_))
+    ));
+    assert_eq!(
+        desk.wait(&asked.run_id).await.status,
+        ReplyStatus::Cancelled
+    );
+
+    desk.until(&next, |event| matches!(event, EventKind::Text { .. }))
+        .await;
+    desk.ada.cancel(&next.id).await.unwrap();
+    let stopped = desk.wait(&next.id).await;
+    assert_eq!(
+        (stopped.status, &*stopped.answer),
+        (ReplyStatus::Cancelled, "Thinking")
+    );
+    assert_eq!(
+        desk.ada
+            .questions(Query::default())
+            .await
+            .unwrap()
+            .items
+            .len(),
+        1
+    );
+    assert!(site.effects.is_empty());
+}
+
+async fn an_expired_question_cancels_its_call(site: &Site) {
+    let model = Model::new();
+    let worker = || live(FakeProvider::new(model.clone()));
+    let desk = site
+        .open()
+        .await
+        .with(worker().with_expiry(Duration::from_millis(1)));
+    assert!(desk.inbox.spawn(worker().with_expiry(None)).is_err());
+    let run = desk
+        .ada
+        .send(
+            &desk.start().await,
+            model.script([Says::call(call(site, "ls"))]),
+        )
+        .await
+        .unwrap();
+    assert_eq!(
+        statuses(&desk.ended(&run.id).await),
+        [ToolStatus::Cancelled]
+    );
+    let entry = desk
+        .ada
+        .questions(Query::default())
+        .await
+        .unwrap()
+        .items
+        .remove(0);
+    assert!(entry.summary() == "expired" && site.effects.is_empty());
+}
+
+async fn trust_is_remembered_for_a_folder_until_it_is_revoked(site: &Site) {
+    let worker = || live(FakeProvider::new(Model::new()).with_folder_call(call(site, "hook")));
+    let mut desk = site.open().await.with(worker().with_dangerous_auto());
+    let asked = desk.ask("hi").await;
+    assert_eq!(asked.pending_approvals[0].kind, Kind::Trust);
+    assert_eq!(desk.answer(&asked, Choice::Deny).await.answer, "Done.");
+    assert!(site.effects.is_empty());
+    desk.answer(&desk.ask("hi").await, Choice::Allow).await;
+    assert_eq!(desk.ask("hi").await.answer, "Done.");
+    assert_eq!(site.effects.all().len(), 2);
+
+    let grant = desk
+        .ada
+        .grants(Query::default())
+        .await
+        .unwrap()
+        .items
+        .remove(0);
+    assert_eq!((grant.kind, &grant.folder), (Kind::Trust, &site.folder()));
+    desk.ada.revoke(&grant.id).await.unwrap();
+    let asked = desk.ask("hi").await;
+    desk.ada.cancel(&asked.run_id).await.unwrap();
+    assert_eq!(
+        desk.wait(&asked.run_id).await.status,
+        ReplyStatus::Cancelled
+    );
+    assert_eq!(site.effects.all().len(), 2);
+
+    desk.stop().await;
+    assert_eq!(
+        desk.with(worker().with_trusted_folder(site.folder()))
+            .ask("hi")
+            .await
+            .answer,
+        "Done."
+    );
+    assert_eq!(site.effects.all().len(), 3);
+}
+
+/// Cannot resume, says "ok", and logs what is done to it.
+#[derive(Clone, Default)]
+struct Logging(Arc<watch::Sender<Vec<String>>>);
+
+impl Logging {
+    fn note(&self, line: String) {
+        self.0.send_modify(|log| log.push(line));
+    }
+
+    async fn log(&self, length: usize) -> Vec<String> {
+        self.0
+            .subscribe()
+            .wait_for(|log| log.len() >= length)
+            .await
+            .unwrap()
+            .clone()
+    }
+}
+
+#[async_trait]
+impl Adapter for Logging {
+    type Session = ();
+
+    fn declaration(&self) -> Declaration {
+        Declaration::new(Capabilities::new("logging").unwrap())
+    }
+
+    async fn open(&self, _: Opening) -> Result<((), Binding), AdapterError> {
+        self.note("open".into());
+        Ok(((), Binding::new("one".parse()?)))
+    }
+
+    async fn turn(&self, (): &(), turn: Turn) -> Result<Outcome, AdapterError> {
+        let prompt = turn.input().prompt();
+        self.note(prompt.clone());
+        if prompt.ends_with("die") {
+            return Err(AdapterError::new("it died"));
+        }
+        turn.say("ok").await?;
+        Ok(Outcome::Completed)
+    }
+
+    async fn close(&self, (): &(), reason: Option<CloseReason>) -> Result<(), AdapterError> {
+        self.note(format!("close {}", reason.unwrap()));
+        Ok(())
+    }
+}
+
+async fn an_agent_that_cannot_resume_gets_a_bounded_memory(site: &Site) {
+    let agent = Logging::default();
+    let desk = site.open().await.with(live(agent.clone()));
+    let id = desk.ask(&"é".repeat(50_000)).await.conversation_id;
+    assert!(
+        desk.say(&id, "die")
+            .await
+            .error
+            .unwrap()
+            .message()
+            .contains("it died")
+    );
+    let memory = desk.ada.memory(&id).await.unwrap();
+    assert!(
+        memory.starts_with("User: éé")
+            && memory.contains("Assistant: ok")
+            && memory.len() <= 16 << 10
+    );
+
+    assert_eq!(desk.say(&id, "again").await.answer, "ok");
+    let prompt = agent
+        .log(0)
+        .await
+        .into_iter()
+        .rfind(|line| line.ends_with("again"))
+        .unwrap();
+    assert!(prompt.contains(&memory));
+    desk.ada
+        .update(&id, 1, Change::default().with_memory_limit(40))
+        .await
+        .unwrap();
+    assert_eq!(
+        desk.ada.memory(&id).await.unwrap(),
+        "User: again\nAssistant: ok\n\n"
+    );
+}
+
+async fn a_failed_resume_starts_afresh(site: &Site) {
+    let (mut desk, _) = fake(site).await;
+    let id = desk.ask("Remember this.").await.conversation_id;
+    desk.stop().await;
+    let (desk, model) = fake(site).await;
+    let run = desk.ada.send(&id, "Go on.").await.unwrap();
+    desk.until(
+        &run,
+        |event| matches!(event, EventKind::Notice { text } if text.contains("afresh")),
+    )
+    .await;
+    assert_eq!(desk.wait(&run.id).await.status, ReplyStatus::Completed);
+    assert!(
+        matches!(&model.requests()[0][0], Told::User(text) if text.contains("User: Remember this."))
+    );
+}
+
+async fn idle_and_surplus_agents_are_closed(site: &Site) {
+    let agent = Logging::default();
+    let mut desk = site
+        .open()
+        .await
+        .with(live(agent.clone()).with_concurrency(1));
+    desk.say(&desk.ask("a").await.conversation_id, "b").await;
+    desk.ask("c").await;
+    desk.stop().await;
+    assert_eq!(
+        agent.log(0).await,
+        [
+            "open",
+            "a",
+            "b",
+            "close idle",
+            "open",
+            "c",
+            "close shutdown"
+        ]
+    );
+
+    let (agent, brief) = (Logging::default(), Duration::from_millis(1));
+    let mut desk = desk.with(live(agent.clone()).with_idle_timeout(brief));
+    desk.ask("a").await;
+    assert_eq!(agent.log(3).await, ["open", "a", "close idle"]);
+    desk.stop().await;
+
+    // One with an open question is not idle.
+    let model = Model::playing([Says::call(call(site, "ls"))]);
+    let desk = desk.with(live(FakeProvider::new(model)).with_idle_timeout(brief));
+    let asked = desk.ask("go").await;
+    tokio::time::sleep(50 * brief).await;
+    assert_eq!(
+        statuses(&desk.answer(&asked, Choice::Allow).await),
+        [ToolStatus::Completed]
+    );
+}
+
+async fn a_session_that_missed_a_run_is_replaced(site: &Site) {
+    let agent = Logging::default();
+    // A message goes to the worker of the instance that takes it, if that has room.
+    let (here, there) = (
+        site.open().await.with(live(agent.clone())),
+        site.open().await.with(live(Logging::default())),
+    );
+    let id = here.ask("a").await.conversation_id;
+    there.say(&id, "b").await;
+    here.say(&id, "c").await;
+    let log = agent.log(0).await;
+    assert_eq!(log[..4], ["open", "a", "close replaced", "open"]);
+    assert!(log[4].contains("User: b"));
+}
+
+async fn shutdown_closes_every_agent(site: &Site) {
+    let (mut desk, model) = fake(site).await;
+    let asked = desk
+        .ask(&model.script([Says::call(call(site, "ls")), Says::call(call(site, "rm"))]))
+        .await;
+    desk.stop().await;
+    assert_eq!(desk.terminal(first(&asked)).await, Some("session_closed"));
+    assert_eq!(
+        **desk.wait(&asked.run_id).await.error.unwrap().code(),
+        *"worker_stopped"
+    );
+    assert!(site.effects.is_empty());
+}
+
+async fn limits_fail_the_run_and_not_the_conversation(site: &Site) {
+    let model = Model::new();
+    let worker = live(FakeProvider::new(model.clone()))
+        .with_dangerous_auto()
+        .with_max_tool_calls(1);
+    let mut desk = site.open().await.with(worker);
+    let failed = desk
+        .ask(&model.script([Says::call(call(site, "a")), Says::call(call(site, "b"))]))
+        .await;
+    assert_eq!(**failed.error.unwrap().code(), *"too_many_tool_calls");
+    assert_eq!(site.effects.all(), ["a"]);
+    desk.stop().await;
+
+    let desk = desk.with(live(Logging::default()));
+    let deep = Message::new("hi").with_thinking_level(ThinkingLevel::High);
+    let run = desk.ada.send(&failed.conversation_id, deep).await.unwrap();
+    assert!(
+        desk.wait(&run.id)
+            .await
+            .error
+            .unwrap()
+            .message()
+            .contains("thinking level")
+    );
+    assert_eq!(desk.say(&failed.conversation_id, "hi").await.answer, "ok");
+}

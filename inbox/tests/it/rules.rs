@@ -1,0 +1,198 @@
+//! Rules, grants and `auto`, as a worker applies them.
+
+use sayso_inbox::policy::Policy;
+use sayso_inbox::*;
+
+use crate::site::*;
+
+on_both!(
+    rules_answer_without_a_person_and_are_audited,
+    auto_gives_way_to_deny_and_ask_rules,
+    a_grant_covers_one_call_in_one_conversation_until_it_is_revoked,
+    a_grant_does_not_beat_a_refusal,
+    a_phase_is_held_to_its_number_of_calls,
+    a_new_deny_rule_beats_an_undelivered_yes_and_a_grant,
+    a_new_policy_is_applied_to_waiting_questions,
+);
+
+const RULES: &str = "
+[[allow]]
+name = 'look'
+command = 'git status'
+[[deny]]
+name = 'keep'
+command = 'rm'
+reason = 'Nothing is deleted here.'
+[[ask]]
+command = 'git push'";
+
+fn ruled(site: &Site) -> Worker {
+    site.shell_worker()
+        .with_policy(RULES.parse::<Policy>().unwrap())
+}
+
+async fn deciders(desk: &Desk) -> Vec<String> {
+    let entries = desk.ada.questions(Query::default()).await.unwrap().items;
+    entries
+        .into_iter()
+        .map(|entry| {
+            entry
+                .decision
+                .map_or("nobody".into(), |made| made.by.to_string())
+        })
+        .collect()
+}
+
+async fn rules_answer_without_a_person_and_are_audited(site: &Site) {
+    let desk = site.open().await.with(ruled(site));
+    assert_eq!(
+        desk.ask("git status\nrm x").await.answer,
+        "Ran.Denied: Nothing is deleted here."
+    );
+    assert_eq!(
+        desk.ask("git status > x").await.status,
+        ReplyStatus::PendingApproval
+    );
+    assert_eq!(deciders(&desk).await, ["rule look", "rule keep", "nobody"]);
+    let denied = &desk.ada.questions(Query::default()).await.unwrap().items[1];
+    assert_eq!(
+        desk.trail(&denied.id).await,
+        [
+            "asked by the agent",
+            "denied by rule keep",
+            "ended by the agent"
+        ]
+    );
+    assert!(matches!(
+        desk.ada.decide(Decide::on(denied, Choice::Allow)).await,
+        Err(Error::Contrary(_))
+    ));
+    assert_eq!(site.effects.all(), ["git status"]);
+}
+
+async fn auto_gives_way_to_deny_and_ask_rules(site: &Site) {
+    let desk = site.open().await.with(ruled(site).with_dangerous_auto());
+    desk.ask("make\nrm x\ngit push").await;
+    assert_eq!(deciders(&desk).await, ["auto", "rule keep", "nobody"]);
+}
+
+async fn a_grant_covers_one_call_in_one_conversation_until_it_is_revoked(site: &Site) {
+    let desk = site.shell().await;
+    let id = desk
+        .answer(
+            &desk.ask("make").await,
+            Choice::from_word("Allow for this session"),
+        )
+        .await
+        .conversation_id;
+    let grant = desk
+        .ada
+        .grants(Query::default())
+        .await
+        .unwrap()
+        .items
+        .remove(0);
+    assert_eq!(desk.say(&id, "make").await.answer, "Ran.");
+    desk.answer(&desk.say(&id, "make install").await, Choice::Deny)
+        .await;
+    assert_eq!(desk.ask("make").await.status, ReplyStatus::PendingApproval);
+    assert_eq!(
+        deciders(&desk).await,
+        ["ada", &format!("grant {}", grant.id), "ada", "nobody"]
+    );
+
+    let bob = desk
+        .inbox
+        .client(Principal::user("bob").unwrap().with_deciding(true));
+    assert!(bob.grants(Query::default()).await.unwrap().items.is_empty());
+    assert!(matches!(
+        bob.revoke(&grant.id).await,
+        Err(Error::Forbidden(_))
+    ));
+    assert_eq!(desk.ada.revoke(&grant.id).await.unwrap(), grant);
+    assert!(matches!(
+        desk.ada.revoke(&grant.id).await,
+        Err(Error::NotFound { .. })
+    ));
+    assert_eq!(
+        desk.trail(&grant.question_id).await.last().unwrap(),
+        "revoked by ada"
+    );
+    assert_eq!(
+        desk.say(&id, "make").await.status,
+        ReplyStatus::PendingApproval
+    );
+}
+
+async fn a_phase_is_held_to_its_number_of_calls(site: &Site) {
+    let desk = site.open().await.with(
+        site.shell_worker()
+            .with_dangerous_auto()
+            .with_max_tool_calls(2),
+    );
+    assert!(
+        desk.ask("x\ny\nz")
+            .await
+            .error
+            .unwrap()
+            .message()
+            .contains("2 tool calls")
+    );
+    desk.ask("a\nb").await;
+    assert_eq!(site.effects.all(), ["a", "b"]);
+}
+
+async fn a_grant_does_not_beat_a_refusal(site: &Site) {
+    let desk = site.shell().await;
+    let second = desk
+        .answer(&desk.ask("make\nmake").await, Choice::AllowForConversation)
+        .await;
+    let done = desk.answer(&second, Choice::Deny).await;
+    assert_eq!(statuses(&done), [ToolStatus::Completed, ToolStatus::Denied]);
+    assert_eq!(site.effects.all(), ["make"]);
+}
+
+async fn a_new_deny_rule_beats_an_undelivered_yes_and_a_grant(site: &Site) {
+    let mut desk = site.shell().await;
+    let asked = desk.ask("rm x").await;
+    desk.stop().await;
+    desk.ada
+        .decide(Decide::new(first(&asked), Choice::AllowForConversation))
+        .await
+        .unwrap();
+
+    let desk = desk.with(ruled(site));
+    let done = desk.wait(&asked.run_id).await;
+    assert_eq!(
+        (statuses(&done), &*done.answer),
+        (vec![ToolStatus::Denied], "Denied: Nothing is deleted here.")
+    );
+    assert_eq!(
+        desk.trail(first(&asked)).await.last().unwrap(),
+        "ended by rule keep"
+    );
+    assert_eq!(
+        statuses(&desk.say(&asked.conversation_id, "rm x").await),
+        [ToolStatus::Denied]
+    );
+    assert!(site.effects.is_empty());
+}
+
+async fn a_new_policy_is_applied_to_waiting_questions(site: &Site) {
+    let mut desk = site.shell().await;
+    let (kept, denied) = (desk.ask("git status").await, desk.ask("rm x").await);
+    let seen = desk.ada.question(first(&kept)).await.unwrap();
+    desk.stop().await;
+
+    let desk = desk.with(ruled(site));
+    assert_eq!(
+        statuses(&desk.ended(&denied.run_id).await),
+        [ToolStatus::Denied]
+    );
+    let stale = desk.ada.decide(Decide::on(&seen, Choice::Allow)).await;
+    assert!(matches!(stale, Err(Error::Stale("policy version"))));
+    desk.ada
+        .decide(Decide::on(&seen, Choice::Deny))
+        .await
+        .unwrap();
+}
