@@ -59,7 +59,6 @@ impl Args {
     }
 
     /// The agent of a command that takes only one. `None` is the fake one.
-    #[expect(dead_code, reason = "for the commands that host an agent")]
     pub(crate) fn one(&self) -> anyhow::Result<Option<Agent>> {
         let mut agents = self.all()?;
         ensure!(agents.len() == 1, "name only one agent");
@@ -68,6 +67,10 @@ impl Args {
 }
 
 impl Agent {
+    pub(crate) fn name(&self) -> &str {
+        self.profile.name()
+    }
+
     /// The agent offline, for checks.
     pub(crate) fn subject(self) -> Subject {
         Subject::acp(self.profile).with_rerun(&format!("sayso check {}", self.flags))
@@ -78,7 +81,6 @@ impl Agent {
     ///
     /// `launcher` is a command line to put before the agent's. The agent is tried out in `trusted`
     /// if that is given, and otherwise in an empty folder.
-    #[expect(dead_code, reason = "for the commands that host an agent")]
     pub(crate) async fn adapter(
         &self,
         launcher: Option<&str>,

@@ -5,10 +5,13 @@
 
 mod agent;
 mod check;
+mod demo;
+mod host;
 mod inbox;
 mod manual;
 mod output;
 mod schema;
+mod serve;
 mod validate;
 mod wire_type;
 
@@ -34,6 +37,8 @@ enum Command {
     Check(check::Args),
     /// List, show and answer stored questions, and read the audit
     Inbox(inbox::Args),
+    /// Serve an agent over HTTP, with a chat widget and an inbox page
+    Serve(Box<serve::Args>),
     /// Print a shell's completion script
     Completions(manual::Completions),
     /// Print the man page
@@ -61,6 +66,7 @@ fn main() -> ExitCode {
         Command::Schema(args) => schema::run(args),
         Command::Check(args) => check::run(args),
         Command::Inbox(args) => inbox::run(args),
+        Command::Serve(args) => serve::run(*args),
     };
     let exit = result.unwrap_or_else(|error| {
         output::note(format_args!("error: {error:#}"));

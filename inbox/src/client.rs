@@ -274,6 +274,12 @@ impl Client {
             .await
     }
 
+    /// The events so far. [`Client::follow`] also waits for more.
+    pub async fn events(&self, query: Query) -> Result<Page<Event>> {
+        self.read(query, |tx, who, query| tx.events(who, &query))
+            .await
+    }
+
     /// The events after a sequence number, of one conversation or of all that the principal may
     /// see. Give 0 for all of them, or the `sequence` of a [`Page`], a [`Reply`] or an [`Event`].
     pub fn follow(&self, conversation: Option<&str>, after: u64) -> Events {

@@ -10,6 +10,7 @@ use crate::{ConversationId, GrantId, Kind, QuestionId, RunId};
 
 /// Who or what did something.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(tag = "kind", content = "name", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Actor {
@@ -45,11 +46,13 @@ impl fmt::Display for Actor {
 
 /// One line of the append-only audit. Its JSON is one line of the export.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct AuditRecord {
     /// Its place in the inbox's one order.
     pub sequence: u64,
     /// When it happened.
+    #[cfg_attr(feature = "schemars", schemars(with = "String"))]
     pub at: Time,
     /// What happened.
     pub event: AuditKind,
@@ -64,12 +67,14 @@ pub struct AuditRecord {
     /// The question's heading.
     pub title: String,
     /// The digest of the whole question.
+    #[cfg_attr(feature = "schemars", schemars(with = "String"))]
     pub digest: Digest,
     /// The policy under which the question stood.
     pub policy_version: String,
     /// The decider's reason, or why a decision was refused or a question failed.
     pub reason: Option<String>,
     /// What was decided, without answers to sensitive fields.
+    #[cfg_attr(feature = "schemars", schemars(with = "Option<serde_json::Value>"))]
     pub answer: Option<Answer>,
     /// How the question ended: a [`Terminal::kind`](crate::protocol::Terminal::kind).
     pub terminal: Option<String>,
@@ -79,6 +84,7 @@ pub struct AuditRecord {
 
 /// What an [`AuditRecord`] is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum AuditKind {
@@ -103,6 +109,7 @@ pub enum AuditKind {
 /// A standing yes: to the same call in one conversation, or to trusting one folder in all of an
 /// owner's conversations. The agent keeps asking, so deny rules and the audit keep working.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Grant {
     /// Its id.
@@ -120,5 +127,6 @@ pub struct Grant {
     /// Who made it.
     pub by: Actor,
     /// When.
+    #[cfg_attr(feature = "schemars", schemars(with = "String"))]
     pub at: Time,
 }

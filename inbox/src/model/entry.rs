@@ -52,6 +52,7 @@ pub struct Entry {
 
 /// What sort of answer a question wants.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Kind {
@@ -69,6 +70,7 @@ pub enum Kind {
 
 /// How far an [`Entry`] is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum EntryState {
     /// It waits for a decision.
@@ -81,15 +83,18 @@ pub enum EntryState {
 
 /// What was decided.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Decision {
     /// The answer for the agent.
+    #[cfg_attr(feature = "schemars", schemars(with = "serde_json::Value"))]
     pub answer: Answer,
     /// Whether it is a yes: an approval, a grant of trust or a confirmation.
     pub allows: bool,
     /// Who or what decided.
     pub by: Actor,
     /// When.
+    #[cfg_attr(feature = "schemars", schemars(with = "String"))]
     pub at: Time,
     /// Why.
     pub reason: Option<String>,

@@ -15,6 +15,7 @@ macro_rules! id {
         ///
         /// Calls take ids as `&str`, to which this dereferences.
         #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+        #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
         #[serde(transparent)]
         pub struct $name(Arc<str>);
 
@@ -62,6 +63,13 @@ id!(
     /// Names a [`Grant`](crate::Grant).
     GrantId, "g", 8
 );
+
+impl RunId {
+    /// Its place in the inbox's one order. The run's first event has the next number.
+    pub fn sequence(&self) -> u64 {
+        self.key().cast_unsigned()
+    }
+}
 
 /// The row that an id points at, or 0, which no row has. Whoever loads it compares the whole id.
 pub(crate) fn key_of(id: &str) -> i64 {

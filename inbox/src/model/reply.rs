@@ -12,6 +12,7 @@ use crate::{
 
 /// What a run has said and done so far, and what it waits for.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Reply {
     /// All its text.
@@ -31,6 +32,7 @@ pub struct Reply {
     /// The run's conversation.
     pub conversation_id: ConversationId,
     /// Why it failed.
+    #[cfg_attr(feature = "schemars", schemars(with = "Option<Value>"))]
     pub error: Option<ErrorObject>,
     /// The earlier run of the conversation that has to end before this one starts.
     pub queued_behind: Option<RunId>,
@@ -40,6 +42,7 @@ pub struct Reply {
 
 /// A [`RunState`], in the words of a [`Reply`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum ReplyStatus {
     /// It has yet to start or go on. [`Client::wait`](crate::Client::wait) never gives this.
@@ -58,6 +61,7 @@ pub enum ReplyStatus {
 
 /// A question as a page or a client gets it. Arguments with secret-looking keys are masked.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct PendingApproval {
     /// The run that asks.
@@ -79,25 +83,30 @@ pub struct PendingApproval {
     /// What sort of answer it wants.
     pub kind: Kind,
     /// The whole action of a permission.
+    #[cfg_attr(feature = "schemars", schemars(with = "Option<Value>"))]
     pub action: Option<Action>,
     /// The folder in which the agent works, or which is to be trusted.
     pub folder: String,
     /// The offered options of a permission or a trust decision.
     pub options: Vec<PendingOption>,
     /// The fields of a form.
+    #[cfg_attr(feature = "schemars", schemars(with = "Vec<Value>"))]
     pub fields: Vec<Field>,
     /// The digest of the question, unmasked.
+    #[cfg_attr(feature = "schemars", schemars(with = "String"))]
     pub digest: Digest,
     /// The version of the policy that left it to a person.
     pub policy_version: String,
     /// Whether the reason for a denial reaches the agent.
     pub carries_reason: bool,
     /// When it expires, if it does.
+    #[cfg_attr(feature = "schemars", schemars(with = "Option<String>"))]
     pub expires_at: Option<Time>,
 }
 
 /// One of the answers that an agent offers.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct PendingOption {
     /// Its id, for [`Choice::Option`](crate::Choice::Option).

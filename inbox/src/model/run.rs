@@ -33,6 +33,7 @@ pub struct Run {
 
 /// How far a [`Run`] is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum RunState {
     /// It waits for earlier runs, or for a worker.

@@ -1,0 +1,155 @@
+//! The one way to open an agent and its inbox for everyday use, as `serve` and `chat` do.
+
+use std::ffi::OsStr;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+use sayso_inbox::policy::Policy;
+use sayso_inbox::protocol::ThinkingLevel;
+use sayso_inbox::runtime::Provider;
+use sayso_inbox::{Database, Inbox, Worker};
+
+use crate::agent;
+use crate::demo::Demo;
+
+/// The flags that `serve` and `chat` share.
+#[derive(clap::Args)]
+#[group(id = "host")]
+pub(crate) struct Args {
+    #[command(flatten)]
+    agent: agent::Args,
+    /// A SQLite file, :memory: or a postgres:// URL [default: a file in the user's data folder]
+    // Parsed later, since clap would print a refused URL with its password.
+    #[arg(long, value_name = "URL|PATH")]
+    database: Option<String>,
+    /// A TOML file of allow, deny and ask rules
+    #[arg(long, value_name = "FILE")]
+    policy: Option<PathBuf>,
+    /// Allow every call that no deny or ask rule matches
+    #[arg(long)]
+    auto: bool,
+    /// The folder in which the agent works; naming it trusts it [default: this folder]
+    #[arg(long, value_name = "DIR")]
+    workspace: Option<PathBuf>,
+    /// A command to put before the agent's, such as "sudo -n -u agent"
+    #[arg(long, value_name = "COMMAND")]
+    launcher: Option<String>,
+    /// How long a question stays open, such as 90s or 2h [default: 1h; a week for the fake agent]
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    expire_after: Option<Duration>,
+}
+
+/// An open inbox, and an agent that is known to start in its asking mode.
+pub(crate) struct Host {
+    pub(crate) inbox: Inbox,
+    /// Where the inbox is, without a password.
+    pub(crate) database: String,
+    /// The agent's name in the inbox.
+    pub(crate) agent: String,
+    /// The real path of the workspace.
+    pub(crate) workspace: PathBuf,
+    /// `None` is the demo.
+    provider: Option<Provider>,
+    policy: Policy,
+    auto: bool,
+    expiry: Option<Duration>,
+}
+
+impl Args {
+    /// Any variable that holds one of the `secrets` is kept from the agent.
+    pub(crate) async fn open(&self, secrets: &[&str]) -> anyhow::Result<Host> {
+        let agent = self.agent.one()?;
+        let policy = self.policy.as_ref().map(Policy::from_file).transpose()?;
+        let named = self.workspace.clone().unwrap_or_else(|| ".".into());
+        let workspace = named
+            .canonicalize()
+            .with_context(|| format!("cannot use the workspace {}", named.display()))?;
+        ensure!(
+            workspace.is_dir(),
+            "the workspace {} is not a folder",
+            named.display()
+        );
+        let database = self
+            .database
+            .as_deref()
+            .map_or_else(Database::default_file, str::parse)?;
+
+        let mut provider = None;
+        if let Some(agent) = &agent {
+            let url = self
+                .database
+                .as_deref()
+                .filter(|database| database.contains("://"));
+            let withheld = variables_holding(&[secrets, url.as_slice()].concat());
+            let withheld: Vec<_> = withheld.iter().map(String::as_str).collect();
+            // A launcher may hide the temporary folder, but an unnamed workspace is not trusted yet.
+            let trial =
+                (self.launcher.is_some() && self.workspace.is_some()).then_some(&*workspace);
+            let adapter = agent
+                .adapter(self.launcher.as_deref(), &withheld, trial)
+                .await?;
+            provider = Some(Provider::new(adapter)?);
+        }
+        Ok(Host {
+            database: database.to_string(),
+            inbox: Inbox::open(database).await?,
+            agent: agent.as_ref().map_or("fake", agent::Agent::name).to_owned(),
+            workspace,
+            provider,
+            policy: policy.unwrap_or_default(),
+            auto: self.auto,
+            expiry: self.expire_after,
+        })
+    }
+}
+
+impl Host {
+    /// A worker under the operator's rules. It trusts no folder until the caller says so.
+    pub(crate) fn worker(&self) -> Worker {
+        let mut worker = match &self.provider {
+            Some(provider) => Worker::live(&self.agent, provider.clone()),
+            None => Worker::phase(&self.agent, Demo),
+        };
+        if self.auto {
+            worker = worker.with_dangerous_auto();
+        }
+        if let Some(expiry) = self.expiry {
+            worker = worker.with_expiry(expiry);
+        }
+        worker.with_policy(self.policy.clone())
+    }
+
+    /// Whether the agent is a process of its own, which the demo is not.
+    pub(crate) fn is_live(&self) -> bool {
+        self.provider.is_some()
+    }
+
+    /// The levels that the agent declares. The demo takes any.
+    pub(crate) fn thinking_levels(&self) -> Option<&[ThinkingLevel]> {
+        Some(self.provider.as_ref()?.declaration().thinking_levels())
+    }
+}
+
+/// A secret on the command line has often come from a variable, which the agent would inherit.
+fn variables_holding(secrets: &[&str]) -> Vec<String> {
+    let holds = |value: &OsStr| {
+        let value = value.to_string_lossy();
+        // A short secret may be part of `PATH` by chance.
+        secrets
+            .iter()
+            .any(|secret| value.trim() == *secret || (secret.len() >= 12 && value.contains(secret)))
+    };
+    let variables = std::env::vars_os().filter(|(_, value)| holds(value));
+    variables
+        .filter_map(|(name, _)| name.into_string().ok())
+        .collect()
+}
+
+/// Reads a time such as `90s` or `1h 30m`, from a millisecond to a year.
+pub(crate) fn duration(text: &str) -> anyhow::Result<Duration> {
+    let time = humantime::parse_duration(text)?;
+    let range = Duration::from_millis(1)..=Duration::from_hours(366 * 24);
+    ensure!(range.contains(&time), "it must be between 1ms and a year");
+    Ok(time)
+}

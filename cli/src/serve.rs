@@ -1,0 +1,194 @@
+//! `sayso serve`: an agent behind the HTTP API and the pages.
+
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::Context;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use sayso_server::{Origin, Server, Token, Webhook};
+use tokio::net::{TcpListener, TcpSocket};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::host::{self, duration};
+use crate::{Exit, output};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    host: host::Args,
+    /// Where to listen; port 0 takes any free one
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8000")]
+    listen: String,
+    /// The operator's token. Other users can see it in `ps` [default: a new one, printed]
+    #[arg(long, conflicts_with = "token_file", allow_hyphen_values = true)]
+    token: Option<String>,
+    /// A file that holds the operator's token
+    #[arg(long, value_name = "FILE")]
+    token_file: Option<PathBuf>,
+    /// A site whose pages may call the API, such as `https://shop.example`; can be repeated
+    #[arg(long, value_name = "ORIGIN")]
+    allow_origin: Vec<Origin>,
+    /// Give each conversation a new folder inside the workspace
+    #[arg(long)]
+    folder_per_conversation: bool,
+    /// Where to announce new questions
+    #[arg(long, value_name = "URL", requires = "webhook_secret_file")]
+    webhook: Option<String>,
+    /// A file that holds the secret with which announcements are signed
+    #[arg(long, value_name = "FILE", requires = "webhook")]
+    webhook_secret_file: Option<PathBuf>,
+    /// How many agent processes may be open at once
+    #[arg(long, value_name = "N", default_value_t = 16, value_parser = clap::value_parser!(u16).range(1..))]
+    max_agents: u16,
+    /// How many messages may wait behind a conversation's current run
+    #[arg(long, value_name = "N", default_value_t = 32)]
+    max_queued: u16,
+    /// How long an agent stays open after its run
+    #[arg(long, value_name = "TIME", default_value = "10m", value_parser = duration)]
+    idle_timeout: Duration,
+    /// How long runs have to end after SIGTERM or Ctrl-C
+    #[arg(long, value_name = "TIME", default_value = "5s", value_parser = duration)]
+    grace: Duration,
+    /// Log every request
+    #[arg(short, long)]
+    verbose: bool,
+}
+
+pub(crate) fn run(args: Args) -> anyhow::Result<Exit> {
+    let level = if args.verbose {
+        tracing::Level::INFO
+    } else {
+        tracing::Level::WARN
+    };
+    tracing_subscriber::fmt()
+        .with_max_level(level)
+        .with_target(false)
+        .with_writer(std::io::stderr)
+        .log_internal_errors(false)
+        .init();
+    // Each stream is a file, and the usual soft limit is 1,024.
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    let _ = setrlimit(
+        Resource::Nofile,
+        Rlimit {
+            current: maximum,
+            maximum,
+        },
+    );
+    tokio::runtime::Runtime::new()?.block_on(serve(args))?;
+    Ok(Exit::Good)
+}
+
+async fn serve(args: Args) -> anyhow::Result<()> {
+    let chosen = args
+        .token_file
+        .as_deref()
+        .map(secret_in)
+        .transpose()?
+        .or(args.token);
+    let (token, generated) = match &chosen {
+        Some(secret) => (Token::new(secret)?, None),
+        None => {
+            let (token, secret) = Token::generate();
+            (token, Some(secret))
+        }
+    };
+    let webhook_secret = args
+        .webhook_secret_file
+        .as_deref()
+        .map(secret_in)
+        .transpose()?;
+    let webhook = args.webhook.as_deref().zip(webhook_secret.as_deref());
+    let webhook = webhook
+        .map(|(url, secret)| Webhook::new(url, secret))
+        .transpose()?;
+    let listener = bind(&args.listen)
+        .await
+        .with_context(|| format!("cannot listen on {}", args.listen))?;
+
+    let secrets = [&chosen, &webhook_secret, &args.webhook].map(Option::as_deref);
+    let host = args
+        .host
+        .open(&secrets.into_iter().flatten().collect::<Vec<_>>())
+        .await?;
+    let mut inbox = host.inbox.clone().with_max_queued(args.max_queued.into());
+    // Starting the server in a folder is the operator's decision to trust it.
+    let mut worker = host
+        .worker()
+        .with_trusted_folder(&host.workspace)
+        .with_idle_timeout(args.idle_timeout);
+    if host.is_live() {
+        inbox = inbox.with_max_live_agents(args.max_agents.into());
+        worker = worker.with_concurrency(args.max_agents.into());
+    }
+    let stop = stop_signal()?;
+    let mut server = Server::new(inbox.clone(), &host.agent, &host.workspace, token)
+        .with_worker(inbox.spawn(worker)?)
+        .with_origins(args.allow_origin)
+        .with_grace(args.grace);
+    if let Some(levels) = host.thinking_levels() {
+        server = server.with_thinking_levels(levels.iter().copied());
+    }
+    if args.folder_per_conversation {
+        server = server.with_folder_per_conversation();
+    }
+    if let Some(webhook) = webhook {
+        server = server.with_webhook(webhook);
+    }
+
+    let address = listener.local_addr()?;
+    output::note(format_args!(
+        "Serving {} in {}, with the inbox at {}",
+        host.agent,
+        host.workspace.display(),
+        host.database
+    ));
+    if !address.ip().is_loopback() {
+        output::note(
+            "warning: this address is not loopback, and tokens travel in the clear; put TLS in front",
+        );
+    }
+    // A browser sends no fragment, so the token reaches no proxy's log.
+    let fragment = generated
+        .map(|secret| format!("#token={secret}"))
+        .unwrap_or_default();
+    output::print(format_args!("http://{address}/{fragment}\n"))?;
+
+    server.serve(listener, stop).await;
+    inbox.close().await;
+    Ok(())
+}
+
+/// `TcpListener::bind` would queue only 128 connections, too few for pages that all come back at
+/// once after a restart.
+async fn bind(address: &str) -> anyhow::Result<TcpListener> {
+    let address = tokio::net::lookup_host(address)
+        .await?
+        .min_by_key(SocketAddr::is_ipv6);
+    let address = address.context("the name has no address")?;
+    let socket = if address.is_ipv4() {
+        TcpSocket::new_v4()
+    } else {
+        TcpSocket::new_v6()
+    }?;
+    socket.set_reuseaddr(true)?;
+    socket.bind(address)?;
+    Ok(socket.listen(4096)?)
+}
+
+fn secret_in(file: &Path) -> anyhow::Result<String> {
+    let text =
+        std::fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))?;
+    Ok(text.trim_start_matches('\u{feff}').trim().to_owned())
+}
+
+/// Listens from this call on, so that a signal right after the address is printed still drains.
+fn stop_signal() -> anyhow::Result<impl Future<Output = ()>> {
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    Ok(async move {
+        tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
+        output::note("Stopping");
+    })
+}

@@ -1,0 +1,231 @@
+//! Turns a body into the inbox's `Decide`. Whether it holds is the inbox's business.
+
+use std::collections::BTreeMap;
+
+use axum::Json;
+use sayso_inbox::protocol::{
+    Answer, Control, Digest, FieldAnswer, FieldValue, Invalid, Question, Selection, Shown,
+};
+use sayso_inbox::{Choice, Decide, Entry, Reply};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::Patience;
+use crate::error::{Refusal, Result};
+use crate::extract::{Body, Caller, Ids, Key, Params};
+use crate::view::QuestionView;
+
+/// One of `decision`, `option_id`, `text` and `answers`. `/approve` and `/reject` need none.
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Verdict {
+    /// `approve`, `allow`, `allow once`, `allow for this session`, `deny` or `reject`, in any
+    /// letter case; or an offered option's id.
+    decision: Option<String>,
+    /// An offered option's id, even if it reads like one of those words.
+    option_id: Option<String>,
+    /// The answer to a `user_input` question.
+    text: Option<String>,
+    /// A form's answers, by field id.
+    answers: Option<BTreeMap<String, Option<Entered>>>,
+    /// Why, in up to 4,000 characters. With a denial it goes to the model, where the agent can carry it.
+    reason: Option<String>,
+    /// The question must have this digest.
+    #[schemars(with = "Option<String>")]
+    digest: Option<Digest>,
+    /// For a yes, the question must stand under this policy version.
+    policy_version: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(
+    untagged,
+    expecting = "an answer is a string, true, false, {\"other\": TEXT} or a list"
+)]
+enum Entered {
+    Flag(bool),
+    Several(Vec<Picked>),
+    One(Picked),
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged)]
+enum Picked {
+    Value(String),
+    Other { other: String },
+}
+
+pub(super) async fn decide_in_conversation(
+    caller: Caller,
+    Ids((conversation, id)): Ids<(String, String)>,
+    key: Key,
+    Params(patience): Params<Patience>,
+    Body(verdict): Body<Verdict>,
+) -> Result<Json<Reply>> {
+    let decide = verdict
+        .on(&caller, &id)
+        .await?
+        .in_conversation(&conversation);
+    patience
+        .reply(&caller, &submit(&caller, &key, decide).await?.run_id)
+        .await
+}
+
+pub(super) async fn decide_in_run(
+    caller: Caller,
+    Ids((run, id)): Ids<(String, String)>,
+    key: Key,
+    Params(patience): Params<Patience>,
+    Body(verdict): Body<Verdict>,
+) -> Result<Json<Reply>> {
+    let decide = verdict.on(&caller, &id).await?.in_run(&run);
+    patience
+        .reply(&caller, &submit(&caller, &key, decide).await?.run_id)
+        .await
+}
+
+pub(super) async fn approve(
+    caller: Caller,
+    ids: Ids<(String, String)>,
+    key: Key,
+    patience: Params<Patience>,
+    Body(verdict): Body<Verdict>,
+) -> Result<Json<Reply>> {
+    decide_in_run(caller, ids, key, patience, Body(verdict.saying("approve")?)).await
+}
+
+pub(super) async fn reject(
+    caller: Caller,
+    ids: Ids<(String, String)>,
+    key: Key,
+    patience: Params<Patience>,
+    Body(verdict): Body<Verdict>,
+) -> Result<Json<Reply>> {
+    decide_in_run(caller, ids, key, patience, Body(verdict.saying("reject")?)).await
+}
+
+pub(super) async fn decide(
+    caller: Caller,
+    Ids(id): Ids<String>,
+    key: Key,
+    Body(verdict): Body<Verdict>,
+) -> Result<Json<QuestionView>> {
+    let decide = verdict.on(&caller, &id).await?;
+    Ok(Json(QuestionView::from(
+        &submit(&caller, &key, decide).await?,
+    )))
+}
+
+async fn submit(caller: &Caller, key: &Key, decide: Decide) -> Result<Entry> {
+    let decided = caller.once(key).decide(decide).await?;
+    let metrics = &caller.app.metrics;
+    match &decided.entry.decision {
+        Some(decision) if !decided.repeat && decision.allows => metrics.yeses.add(),
+        Some(_) if !decided.repeat => metrics.other_answers.add(),
+        _ => {}
+    }
+    Ok(decided.entry)
+}
+
+impl Verdict {
+    /// Takes the decision from the route. A body that says otherwise leaves the caller's will in
+    /// doubt, and doubt allows nothing.
+    fn saying(self, word: &str) -> Result<Self> {
+        match &self.decision {
+            Some(other) if choice(other) != choice(word) => Err(Refusal::invalid(format!(
+                "the body's decision is not \"{word}\""
+            ))),
+            _ => Ok(Self {
+                decision: Some(word.to_owned()),
+                ..self
+            }),
+        }
+    }
+
+    async fn on(self, caller: &Caller, id: &str) -> Result<Decide> {
+        let choice = match (self.decision, self.option_id, self.text, self.answers) {
+            (Some(word), None, None, None) => choice(&word),
+            (None, Some(option), None, None) => Choice::Option(option),
+            (None, None, Some(text), None) => Choice::Text(text),
+            (None, None, None, Some(answers)) => {
+                Choice::Answer(form(&caller.client.question(id).await?.question, answers)?)
+            }
+            _ => {
+                return Err(Refusal::invalid(
+                    "the body needs exactly one of decision, option_id, text and answers",
+                ));
+            }
+        };
+        let mut decide = Decide::new(id, choice).with_reason(&self.reason.unwrap_or_default());
+        if let Some(digest) = self.digest {
+            decide = decide.with_digest(digest);
+        }
+        if let Some(version) = &self.policy_version {
+            decide = decide.with_policy_version(version);
+        }
+        Ok(decide)
+    }
+}
+
+fn choice(word: &str) -> Choice {
+    match Choice::from_word(&word.split_whitespace().collect::<Vec<_>>().join(" ")) {
+        Choice::Option(_) => Choice::Option(word.trim().to_owned()),
+        known => known,
+    }
+}
+
+/// Gives each answer the type of its field. What was left empty counts as not answered.
+fn form(question: &Question, answers: BTreeMap<String, Option<Entered>>) -> Result<Answer> {
+    let Question::Form(form) = question else {
+        return Err(Refusal::invalid("this question is no form"));
+    };
+    let mut fields = Vec::new();
+    for (id, entered) in answers {
+        let refuse =
+            |why: &str| Refusal::invalid(format!("the answer \"{:.80}\" {why}", Shown::line(&id)));
+        let field = form
+            .field(&id)
+            .ok_or_else(|| refuse("is for no field of this form"))?;
+        let entered = match entered {
+            Some(Entered::One(Picked::Value(text))) if text.trim().is_empty() => continue,
+            Some(entered) => entered,
+            None => continue,
+        };
+        let value = typed(field.control(), entered).map_err(|invalid| refuse(invalid.message()))?;
+        let value =
+            value.ok_or_else(|| refuse(&format!("does not suit a {} field", field.kind())))?;
+        let answer = FieldAnswer::new(field.field_id().clone(), value);
+        fields.push(answer.map_err(|invalid| refuse(invalid.message()))?);
+    }
+    Ok(Answer::Form(fields))
+}
+
+fn typed(control: &Control, entered: Entered) -> Result<Option<FieldValue>, Invalid> {
+    Ok(Some(match (control, entered) {
+        (Control::Text { .. }, Entered::One(Picked::Value(text))) => {
+            FieldValue::Text(text.parse()?)
+        }
+        (Control::Boolean, Entered::Flag(flag)) => FieldValue::Boolean(flag),
+        (Control::Confirmation { .. }, Entered::Flag(flag)) => FieldValue::Confirmation(flag),
+        (Control::SingleSelect { .. }, Entered::One(picked)) => {
+            FieldValue::SingleSelect(match picked {
+                Picked::Value(value) => Selection::Value(value.parse()?),
+                Picked::Other { other } => Selection::Other(other.parse()?),
+            })
+        }
+        (Control::MultiSelect { .. }, Entered::Several(all)) => {
+            let (mut values, mut free) = (Vec::new(), None);
+            for picked in all {
+                match picked {
+                    Picked::Value(value) => values.push(value.parse()?),
+                    Picked::Other { other } if free.is_none() => free = Some(other.parse()?),
+                    Picked::Other { .. } => return Ok(None),
+                }
+            }
+            FieldValue::MultiSelect {
+                values,
+                other: free,
+            }
+        }
+        _ => return Ok(None),
+    }))
+}

@@ -1,0 +1,88 @@
+//! Questions across conversations, their audit, and grants.
+
+use axum::Json;
+use sayso_inbox::AuditRecord;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Page, Paging, Within};
+use crate::error::Result;
+use crate::extract::{Caller, Ids, Key, LastEvent, Params};
+use crate::stream::Events;
+use crate::view::{GrantView, QuestionView};
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Which {
+    /// `pending` lists what waits, oldest first; `all` lists every question, newest first.
+    #[serde(default)]
+    state: State,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum State {
+    #[default]
+    Pending,
+    All,
+}
+
+pub(super) async fn list_questions(
+    caller: Caller,
+    Params(which): Params<Which>,
+    Params(within): Params<Within>,
+    Params(paging): Params<Paging>,
+) -> Result<Json<Page<QuestionView>>> {
+    let query = within.narrow(paging.query());
+    let page = match which.state {
+        State::Pending => caller.client.pending(query).await?,
+        State::All => caller.client.questions(query.newest_first()).await?,
+    };
+    Ok(Page::of(page, |entry| QuestionView::from(&entry)))
+}
+
+pub(super) async fn get_question(
+    caller: Caller,
+    Ids(id): Ids<String>,
+) -> Result<Json<QuestionView>> {
+    Ok(Json(QuestionView::from(
+        &caller.client.question(&id).await?,
+    )))
+}
+
+pub(super) async fn follow_questions(
+    caller: Caller,
+    LastEvent(after): LastEvent,
+) -> Result<Events> {
+    let head = caller.app.server.inbox.sequence().await?;
+    Ok(Events::endless(caller, None, after.unwrap_or(head)))
+}
+
+pub(super) async fn list_audit(
+    caller: Caller,
+    Params(within): Params<Within>,
+    Params(paging): Params<Paging>,
+) -> Result<Json<Page<AuditRecord>>> {
+    Ok(Page::of(
+        caller.client.audit(within.narrow(paging.query())).await?,
+        |record| record,
+    ))
+}
+
+pub(super) async fn list_grants(
+    caller: Caller,
+    Params(within): Params<Within>,
+    Params(paging): Params<Paging>,
+) -> Result<Json<Page<GrantView>>> {
+    Ok(Page::of(
+        caller.client.grants(within.narrow(paging.query())).await?,
+        GrantView::from,
+    ))
+}
+
+pub(super) async fn revoke_grant(
+    caller: Caller,
+    Ids(id): Ids<String>,
+    key: Key,
+) -> Result<Json<GrantView>> {
+    Ok(Json(caller.once(&key).revoke(&id).await?.into()))
+}

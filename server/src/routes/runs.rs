@@ -1,0 +1,173 @@
+//! Sending messages, and following or cancelling their runs.
+
+use axum::Json;
+use axum::http::StatusCode;
+use sayso_inbox::protocol::{Shown, ThinkingLevel};
+use sayso_inbox::{Message, Query, Reply, Run, RunId};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use sha2::{Digest, Sha256};
+
+use super::Patience;
+use super::conversations::{Start, start};
+use crate::error::{Refusal, Result};
+use crate::extract::{Body, Caller, Ids, Key, LastEvent, Params};
+use crate::stream::Events;
+use crate::token::hex;
+
+const MESSAGE_CHARACTERS: usize = 65_536;
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Said {
+    #[schemars(length(min = 1, max = MESSAGE_CHARACTERS))]
+    message: String,
+    /// One of the `thinking_levels` of `GET /me`.
+    #[schemars(with = "Option<String>")]
+    thinking_level: Option<ThinkingLevel>,
+}
+
+impl Said {
+    fn checked(self, caller: &Caller) -> Result<Message> {
+        if self.message.chars().count() > MESSAGE_CHARACTERS {
+            return Err(Refusal::too_large(
+                "the message is over the limit of 65,536 characters",
+            ));
+        }
+        if let (Some(level), Some(offered)) =
+            (self.thinking_level, &caller.app.server.thinking_levels)
+            && !offered.contains(&level)
+        {
+            return Err(Refusal::invalid(format!(
+                "this agent has no thinking level \"{level}\""
+            )));
+        }
+        // The inbox refuses this too, but by then `/invoke` has started a conversation.
+        if self.message.trim().is_empty() {
+            return Err(Refusal::invalid("the message is blank"));
+        }
+        Ok(Message::new(self.message).with_thinking_level(self.thinking_level))
+    }
+}
+
+pub(super) async fn send_message(
+    caller: Caller,
+    Ids(id): Ids<String>,
+    key: Key,
+    Params(patience): Params<Patience>,
+    Body(said): Body<Said>,
+) -> Result<Json<Reply>> {
+    let run = send(&caller, Some(&id), &key, said).await?;
+    patience.reply(&caller, &run.id).await
+}
+
+pub(super) async fn invoke(
+    caller: Caller,
+    key: Key,
+    Params(patience): Params<Patience>,
+    Body(said): Body<Said>,
+) -> Result<Json<Reply>> {
+    let run = send(&caller, None, &key, said).await?;
+    patience.reply(&caller, &run.id).await
+}
+
+pub(super) async fn stream_message(
+    caller: Caller,
+    Ids(id): Ids<String>,
+    key: Key,
+    LastEvent(after): LastEvent,
+    Body(said): Body<Said>,
+) -> Result<Events> {
+    let run = match after {
+        Some(after) => run_of_event(&caller, Query::default().in_conversation(&id), after).await?,
+        None => send(&caller, Some(&id), &key, said).await?,
+    };
+    Ok(Events::of_run(caller, run, after))
+}
+
+pub(super) async fn stream(
+    caller: Caller,
+    key: Key,
+    LastEvent(after): LastEvent,
+    Body(said): Body<Said>,
+) -> Result<Events> {
+    let run = match after {
+        Some(after) => run_of_event(&caller, Query::default(), after).await?,
+        None => send(&caller, None, &key, said).await?,
+    };
+    Ok(Events::of_run(caller, run, after))
+}
+
+pub(super) async fn get_run(caller: Caller, Ids(id): Ids<String>) -> Result<Json<Reply>> {
+    Ok(Json(caller.client.reply(&id).await?))
+}
+
+pub(super) async fn follow_run(
+    caller: Caller,
+    Ids(id): Ids<String>,
+    LastEvent(after): LastEvent,
+) -> Result<Events> {
+    let run = caller.client.run(&id).await?;
+    Ok(Events::of_run(caller, run, after))
+}
+
+pub(super) async fn cancel_run(
+    caller: Caller,
+    Ids(id): Ids<String>,
+    key: Key,
+    Params(patience): Params<Patience>,
+) -> Result<Json<Reply>> {
+    let run = caller.once(&key).cancel(&id).await?;
+    patience.reply(&caller, &run.id).await
+}
+
+/// Sends to a conversation, or to a new one.
+async fn send(caller: &Caller, conversation: Option<&str>, key: &Key, said: Said) -> Result<Run> {
+    let message = said.checked(caller)?;
+    let conversation = match conversation {
+        Some(id) => caller.client.conversation(id).await?,
+        None => {
+            // Two commands need two keys. No header has a line break, so no caller has this one.
+            let key = Key(key
+                .0
+                .as_ref()
+                .map(|key| format!("start\n{}", hex(&Sha256::digest(key)))));
+            start(caller, &key, Start::default()).await?
+        }
+    };
+    // Perhaps no worker would ever take it, and the caller would wait for ever.
+    if conversation.agent != caller.app.server.agent {
+        let message = format!(
+            "this conversation is with {}, which this server does not run",
+            Shown::line(&conversation.agent)
+        );
+        return Err(Refusal::new(StatusCode::CONFLICT, "other_agent", message));
+    }
+    Ok(caller.once(key).send(&conversation.id, message).await?)
+}
+
+/// Event-stream clients reconnect by repeating their `POST`, which must not send a second message.
+async fn run_of_event(caller: &Caller, query: Query, sequence: u64) -> Result<Run> {
+    let page = caller
+        .client
+        .events(query.after(sequence.saturating_sub(1)).with_limit(1))
+        .await?;
+    match page
+        .items
+        .first()
+        .filter(|event| event.sequence == sequence)
+    {
+        Some(event) => Ok(caller.client.run(&event.run_id).await?),
+        None => Err(Refusal::invalid(
+            "Last-Event-ID names no event of this stream",
+        )),
+    }
+}
+
+impl Patience {
+    pub(super) async fn reply(&self, caller: &Caller, run: &RunId) -> Result<Json<Reply>> {
+        Ok(Json(match self.wait {
+            Some(false) => caller.client.reply(run).await?,
+            _ => caller.settled(run).await?,
+        }))
+    }
+}

@@ -1,0 +1,153 @@
+//! A server's settings, and its life from the first request to the last.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::middleware::from_fn_with_state;
+use sayso_inbox::protocol::ThinkingLevel;
+use sayso_inbox::{Inbox, WorkerHandle};
+use serde_json::Value;
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::metrics::Metrics;
+use crate::{Origin, Token, Webhook, edge, listen, pages, routes};
+
+/// How long the last answers have to leave, once no run is waited for any more.
+const LAST_WORDS: Duration = Duration::from_secs(2);
+
+/// Serves one agent's conversations, and the questions of the whole inbox.
+#[must_use]
+pub struct Server {
+    pub(crate) inbox: Inbox,
+    pub(crate) agent: String,
+    pub(crate) workspace: PathBuf,
+    pub(crate) token: Token,
+    pub(crate) own_folders: bool,
+    pub(crate) thinking_levels: Option<Vec<ThinkingLevel>>,
+    pub(crate) origins: Vec<Origin>,
+    webhook: Option<Webhook>,
+    worker: Option<WorkerHandle>,
+    grace: Duration,
+}
+
+/// What the handlers share.
+pub(crate) struct App {
+    pub(crate) server: Server,
+    pub(crate) on_loopback: bool,
+    pub(crate) openapi: Value,
+    pub(crate) metrics: Metrics,
+    /// No more requests are taken, and the endless streams end.
+    pub(crate) draining: CancellationToken,
+    /// The worker has stopped, so nobody should wait for a run.
+    pub(crate) halted: CancellationToken,
+}
+
+impl Server {
+    /// A server whose conversations are with the worker named `agent`, in the folder `workspace`.
+    pub fn new(inbox: Inbox, agent: &str, workspace: impl Into<PathBuf>, token: Token) -> Self {
+        Self {
+            inbox,
+            agent: agent.to_owned(),
+            workspace: workspace.into(),
+            token,
+            own_folders: false,
+            thinking_levels: None,
+            origins: Vec::new(),
+            webhook: None,
+            worker: None,
+            grace: Duration::from_secs(10),
+        }
+    }
+
+    /// Shuts this worker down when the server stops. Without one, runs are left to other workers.
+    pub fn with_worker(self, worker: WorkerHandle) -> Self {
+        Self {
+            worker: Some(worker),
+            ..self
+        }
+    }
+
+    /// How long the worker's runs have to end when the server stops. The default is 10 seconds.
+    pub fn with_grace(self, grace: Duration) -> Self {
+        Self { grace, ..self }
+    }
+
+    /// Gives each conversation a new folder inside the workspace.
+    pub fn with_folder_per_conversation(self) -> Self {
+        Self {
+            own_folders: true,
+            ..self
+        }
+    }
+
+    /// Refuses a message that names any other thinking level. By default all are passed on.
+    pub fn with_thinking_levels(self, levels: impl IntoIterator<Item = ThinkingLevel>) -> Self {
+        Self {
+            thinking_levels: Some(levels.into_iter().collect()),
+            ..self
+        }
+    }
+
+    /// Lets pages of these sites call the API. By default only the server's own pages may.
+    pub fn with_origins(self, origins: impl IntoIterator<Item = Origin>) -> Self {
+        Self {
+            origins: origins.into_iter().collect(),
+            ..self
+        }
+    }
+
+    /// Announces each question that waits for a person.
+    pub fn with_webhook(self, webhook: Webhook) -> Self {
+        Self {
+            webhook: Some(webhook),
+            ..self
+        }
+    }
+
+    /// Serves until `stop` completes. Then it takes no more requests, shuts the worker down,
+    /// answers the requests that are under way, and returns. Dropping the future ends it all at once.
+    pub async fn serve(mut self, listener: TcpListener, stop: impl Future<Output = ()>) {
+        let (worker, webhook) = (self.worker.take(), self.webhook.take());
+        let (api, openapi) = routes::api().finish();
+        let app = Arc::new(App {
+            server: self,
+            on_loopback: !listener
+                .local_addr()
+                .is_ok_and(|local| !local.ip().is_loopback()),
+            openapi,
+            metrics: Metrics::default(),
+            draining: CancellationToken::new(),
+            halted: CancellationToken::new(),
+        });
+        let router = api
+            .layer(from_fn_with_state(app.clone(), edge::check_origin))
+            .with_state(app.clone())
+            .merge(pages::router())
+            .layer(from_fn_with_state(app.clone(), edge::record));
+        let _announcing =
+            webhook.map(|webhook| AbortOnDropHandle::new(tokio::spawn(webhook.run(app.clone()))));
+
+        let mut connections = listen::accept(&app, router, listener, stop).await;
+        app.draining.cancel();
+        if let Some(worker) = worker {
+            worker.shutdown(app.server.grace).await;
+        }
+        app.halted.cancel();
+        let all_ended = async { while connections.join_next().await.is_some() {} };
+        let _ = tokio::time::timeout(LAST_WORDS, all_ended).await;
+        connections.shutdown().await;
+    }
+}
+
+impl fmt::Debug for Server {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Server")
+            .field("agent", &self.agent)
+            .field("workspace", &self.workspace)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,50 @@
+//! Waits for the reply that a caller can act on.
+
+use std::time::Duration;
+
+use sayso_inbox::{Client, Error, Reply, ReplyStatus, RunId};
+
+use crate::error::{Refusal, Result};
+use crate::extract::Caller;
+
+/// Most runs have settled by then, which spares them the look at their queue.
+const QUEUE_CHECK: Duration = Duration::from_millis(100);
+
+impl Caller {
+    /// The run's reply, once it has ended or cannot go on without a person.
+    pub(crate) async fn settled(&self, run: &RunId) -> Result<Reply> {
+        let reply = tokio::select! {
+            reply = self.client.wait(run) => reply.map_err(Refusal::from),
+            reply = held_up(&self.client, run) => reply.map_err(Refusal::from),
+            () = self.app.halted.cancelled() => self.last_word(run).await,
+        };
+        reply.map_err(|refusal| refusal.of_run(run))
+    }
+
+    async fn last_word(&self, run: &RunId) -> Result<Reply> {
+        let reply = self.client.reply(run).await?;
+        match reply.status {
+            ReplyStatus::Queued | ReplyStatus::Running => Err(Refusal::stopping()),
+            _ => Ok(reply),
+        }
+    }
+}
+
+/// Completes when the run is queued behind one that waits for a person. Its caller may be that
+/// person, and so is told of the questions instead of being left to wait for themselves.
+async fn held_up(client: &Client, run: &RunId) -> Result<Reply, Error> {
+    tokio::time::sleep(QUEUE_CHECK).await;
+    loop {
+        let mut reply = client.reply(run).await?;
+        let Some(earlier) = &reply.queued_behind else {
+            return std::future::pending().await;
+        };
+        let earlier = client.wait(earlier).await?;
+        if earlier.status == ReplyStatus::PendingApproval {
+            reply.status = earlier.status;
+            reply.pending_approval = earlier.pending_approval;
+            reply.pending_approvals = earlier.pending_approvals;
+            return Ok(reply);
+        }
+    }
+}
