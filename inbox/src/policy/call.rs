@@ -39,6 +39,8 @@ const CONTENTS: &[&str] = &[
     "offset",
     "limit",
 ];
+/// A tool with one of these in its name runs something, whether or not it says what.
+const RUNNERS: &[&str] = &["bash", "shell", "exec", "terminal", "command"];
 
 /// An action, as both readings start from it.
 pub(super) struct Call<'a> {
@@ -82,6 +84,10 @@ impl<'a> Call<'a> {
             other => call.sort("", other),
         }
         call
+    }
+
+    pub(super) fn is_runner(&self) -> bool {
+        RUNNERS.iter().any(|runner| self.tool.contains(runner))
     }
 
     fn sort(&mut self, name: &str, value: &'a Value) {

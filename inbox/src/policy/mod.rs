@@ -61,7 +61,7 @@ pub enum Ruling {
     },
     /// Leave it to a person.
     Ask {
-        /// The ask rule that matched, or `None` if no rule did.
+        /// The ask rule that matched, or a rule for which the action is too large to search.
         rule: Option<String>,
     },
 }
@@ -81,13 +81,30 @@ impl Policy {
     pub fn judge(&self, action: &Action, workspace: &Path) -> Ruling {
         let call = Call::new(action, workspace);
         let suspect = wide::Reading::new(&call);
-        if let Some(rule) = self.rules.deny.iter().find(|rule| suspect.matches(rule)) {
+        let searchable = suspect.is_searchable();
+        let can_test =
+            |rule: &Rule| searchable || (rule.commands.is_empty() && rule.paths.is_empty());
+        if let Some(rule) = self
+            .rules
+            .deny
+            .iter()
+            .find(|rule| can_test(rule) && suspect.matches(rule))
+        {
             return Ruling::Deny {
                 rule: rule.name.clone(),
                 reason: rule.reason.clone(),
             };
         }
-        if let Some(rule) = self.rules.ask.iter().find(|rule| suspect.matches(rule)) {
+        // A rule that cannot be tested might match, so nothing but a person may allow the call.
+        let untested = |rule: &&Rule| !can_test(rule) && rule.covers_tool(&call.tool);
+        let asks = |rule: &&Rule| untested(rule) || suspect.matches(rule);
+        if let Some(rule) = self
+            .rules
+            .deny
+            .iter()
+            .find(untested)
+            .or_else(|| self.rules.ask.iter().find(asks))
+        {
             return Ruling::Ask {
                 rule: Some(rule.name.clone()),
             };

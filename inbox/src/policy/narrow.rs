@@ -8,8 +8,6 @@ use super::{CommandPattern, Rule, shell};
 
 /// Longer commands are left to a person, which bounds the work of resolving their arguments.
 const MAX_COMMAND: usize = 8 << 10;
-/// A tool with one of these in its name runs something, whether or not it says what.
-const RUNNERS: &[&str] = &["bash", "shell", "exec", "terminal", "command"];
 
 pub(super) struct Reading<'a> {
     call: &'a Call<'a>,
@@ -39,8 +37,8 @@ impl<'a> Reading<'a> {
                 placed && !call.has_unknown && !call.has_contents
             }
             None => {
-                let runs = RUNNERS.iter().any(|runner| call.tool.contains(runner));
-                !runs && (!call.paths.is_empty() || (call.has_arguments && !call.has_contents))
+                !call.is_runner()
+                    && (!call.paths.is_empty() || (call.has_arguments && !call.has_contents))
             }
         };
         let directory = directory.unwrap_or_else(|| workspace.clone());

@@ -10,6 +10,8 @@ use super::{CommandPattern, Rule, shell, wildcard};
 
 /// Each directory multiplies the paths to look at.
 const MAX_DIRECTORIES: usize = 16;
+/// Each word costs look-ups on the disk, and the worker waits for them.
+const MAX_TEXT: usize = 256 << 10;
 /// Linux opens no longer path.
 const MAX_PATH: usize = 4096;
 
@@ -40,13 +42,33 @@ impl<'a> Reading<'a> {
                     .any(|pattern| pattern.touches_any(self.paths(), &self.call.workspace)))
     }
 
+    /// Whether the action is small enough to be searched for commands and paths.
+    pub(super) fn is_searchable(&self) -> bool {
+        let call = self.call;
+        let notes = call.notes.iter().filter(|_| self.is_vague());
+        let texts = call
+            .unknown
+            .iter()
+            .chain(&call.paths)
+            .chain(notes)
+            .map(|text| text.len() + 1);
+        texts
+            .chain(call.commands.iter().map(String::len).max())
+            .sum::<usize>()
+            <= MAX_TEXT
+    }
+
+    /// It may run something and names no command, so any of its texts might be one, or all together.
+    fn is_vague(&self) -> bool {
+        self.call.commands.is_empty() && (self.call.is_runner() || self.call.paths.is_empty())
+    }
+
     fn commands(&self) -> &[Vec<String>] {
         self.commands.get_or_init(|| {
             let call = self.call;
             let mut texts: BTreeSet<&str> = call.commands.iter().map(String::as_str).collect();
-            // With neither a command nor a file named, any text might be the command, or all of it together.
             let together = call.unknown.join(" ");
-            if texts.is_empty() && call.paths.is_empty() {
+            if self.is_vague() {
                 texts.extend(call.unknown.iter().chain(&call.notes));
                 texts.insert(&together);
             } else if !texts.is_empty() {

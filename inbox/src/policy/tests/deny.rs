@@ -120,3 +120,41 @@ fn every_key_of_a_rule_must_match() {
         "ask"
     );
 }
+
+#[test]
+fn deny_reads_the_title_of_a_shell_call_that_names_only_its_folder() {
+    let action = Action::new("execute")
+        .unwrap()
+        .with_paths(["."])
+        .unwrap()
+        .with_notes(["rm x"])
+        .unwrap();
+    assert_eq!(
+        Place::new().judge("deny = [{command = 'rm'}]", &action),
+        "deny"
+    );
+}
+
+#[test]
+fn action_too_large_to_search_is_left_to_a_person() {
+    let padded = shell(&format!("{}rm x", " ".repeat(256 << 10)));
+    let judge = |text: &str| {
+        text.parse::<Policy>()
+            .unwrap()
+            .judge(&padded, Path::new("."))
+    };
+    assert_eq!(
+        judge("deny = [{name = 'r', command = 'rm'}]"),
+        Ruling::Ask {
+            rule: Some("r".into())
+        }
+    );
+    assert_eq!(
+        judge("deny = [{tool = 'edit', path = 'x'}]"),
+        Ruling::Ask { rule: None }
+    );
+    assert!(matches!(
+        judge("deny = [{command = 'rm'}, {tool = 'bash'}]"),
+        Ruling::Deny { .. }
+    ));
+}
