@@ -15,14 +15,18 @@ mod verdict;
 
 use std::path::{Path, PathBuf};
 use std::process::{ExitCode, Stdio};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::{Parser, ValueEnum};
 use fastrand::Rng;
-use sayso_inbox::{Client, Database, Error, Fault, Inbox, NewConversation, Principal, RunId};
+use sayso_inbox::{
+    Client, Database, Error, Fault, Inbox, NewConversation, Principal, RunId, RunState,
+};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
+use tokio::sync::Notify;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
@@ -131,12 +135,12 @@ async fn soak(args: &Args, database: &str, folder: &Path) -> Result<Vec<(Promise
         .await?
         .client(Principal::operator("soak")?);
     let (mut feeders, enough) = (JoinSet::new(), CancellationToken::new());
-    for agent in [agents::PHASE, agents::LIVE].repeat(CONVERSATIONS_EACH) {
-        feeders.spawn(feed(
-            client.clone(),
-            NewConversation::new(agent, folder),
-            enough.clone(),
-        ));
+    let completions = [agents::PHASE, agents::LIVE].map(|agent| (agent, Arc::new(Notify::new())));
+    for (agent, completed) in &completions {
+        for _ in 0..CONVERSATIONS_EACH {
+            let new = NewConversation::new(agent, folder);
+            feeders.spawn(feed(client.clone(), new, completed.clone(), enough.clone()));
+        }
     }
 
     let mut random = Rng::with_seed(args.seed);
@@ -192,6 +196,14 @@ async fn soak(args: &Args, database: &str, folder: &Path) -> Result<Vec<(Promise
             child.kill().await?;
             *child = start(roles[victim], random.u64(..))?;
         }
+        // On a slow machine the kills would otherwise leave no run the time to get anywhere.
+        if kill % 10 == 0 {
+            for (_, completed) in &completions {
+                timeout(PATIENCE, completed.notified())
+                    .await
+                    .context("no run completes any more")?;
+            }
+        }
         if kill % 100 == 0 {
             eprintln!("{kill} kills");
         }
@@ -234,6 +246,7 @@ async fn stall(child: &Child) -> Result<()> {
 async fn feed(
     client: Client,
     new: NewConversation,
+    completed: Arc<Notify>,
     enough: CancellationToken,
 ) -> Result<Vec<RunId>> {
     let conversation = patiently(|| client.start(new.clone())).await?.id;
@@ -242,6 +255,9 @@ async fn feed(
         let run = patiently(|| client.send(&conversation, "Go.")).await?.id;
         while !client.run(&run).await?.state.has_ended() {
             sleep(Duration::from_millis(50)).await;
+        }
+        if client.run(&run).await?.state == RunState::Completed {
+            completed.notify_one();
         }
         runs.push(run);
     }
