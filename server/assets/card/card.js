@@ -76,7 +76,7 @@ export class Card {
 
   /** The card in a sentence, for a screen reader. */
   get summary() {
-    return `${this.waits ? "Waiting for you" : this.#under.textContent}: ${this.#title.textContent}`;
+    return `${this.waits ? "Waiting for you" : this.#under.textContent}: ${this.question.shown.title}`;
   }
 
   /**

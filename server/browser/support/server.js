@@ -1,0 +1,185 @@
+// A `sayso serve` of a test's own, and another site that embeds its widget.
+
+import assert from "node:assert/strict";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import http from "node:http";
+import net from "node:net";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { fileURLToPath } from "node:url";
+
+export const TOKEN = "operator+token/for-the-browser-tests";
+const AGENT = fileURLToPath(new URL("agent.js", import.meta.url));
+
+/**
+ * @typedef {object} Options
+ * @property {boolean} [scripted] Serves agent.js instead of the demo.
+ * @property {string[]} [flags]
+ * @property {string} [workspace]
+ */
+
+export class Server {
+  folder = mkdtempSync(join(tmpdir(), "sayso-pages-"));
+  workspace = join(this.folder, "shop");
+  url = "";
+  siteUrl = "";
+  /** The other site's files, by path. */
+  files = new Map([["/favicon.ico", ""]]);
+  /** What the other site's back end mints. */
+  user = { user: "customer", can_decide: true, expires_in: 3600 };
+  minted = 0;
+
+  /** @type {string[]} */
+  #flags = [];
+  /** @type {import("node:child_process").ChildProcess | undefined} */
+  #process;
+  #port = 0;
+  /** @type {Set<net.Socket>} */
+  #sockets = new Set();
+
+  /** The browser talks to this relay, which keeps its port while the server restarts. */
+  #relay = net.createServer((near) => {
+    if (!this.#port) return void near.destroy();
+    const far = net.connect(this.#port, "127.0.0.1");
+    this.#sockets.add(near);
+    for (const socket of [near, far]) socket.on("error", () => near.destroy());
+    near
+      .on("close", () => far.destroy())
+      .pipe(far)
+      .pipe(near);
+  });
+
+  #site = http.createServer(async ({ url = "" }, response) => {
+    if (url === "/token") {
+      const minted = await this.call("POST", "tokens", this.user).catch(() => null);
+      this.minted += 1;
+      return void response.writeHead(minted ? 200 : 502).end(JSON.stringify(minted));
+    }
+    const type = url.endsWith(".css") ? "text/css" : url.endsWith(".js") ? "text/javascript" : "text/html";
+    // What docs/pages.md says a host's policy must allow.
+    const policy = `default-src 'self'; script-src 'self' ${this.url}; connect-src 'self' ${this.url}; require-trusted-types-for 'script'`;
+    response.writeHead(200, { "content-type": `${type}; charset=utf-8`, "content-security-policy": policy });
+    response.end(this.files.get(url));
+  });
+
+  /** @param {Options} options */
+  async open({ scripted, flags = [], workspace }) {
+    this.workspace = workspace ?? this.workspace;
+    mkdirSync(this.workspace, { recursive: true });
+    this.url = `http://127.0.0.1:${await listen(this.#relay)}/`;
+    this.siteUrl = `http://127.0.0.1:${await listen(this.#site)}/`;
+    const profile = join(this.folder, "agent.toml");
+    writeFileSync(profile, `[launch]\ncommand = ${JSON.stringify([process.execPath, AGENT])}\n`);
+    this.#flags = [
+      ...["--listen", "127.0.0.1:0", "--token", TOKEN, "--allow-origin", this.siteUrl],
+      ...["--database", join(this.folder, "inbox.db"), "--workspace", this.workspace],
+      ...(scripted ? ["--profile", profile] : []),
+      ...flags,
+    ];
+    await this.start();
+  }
+
+  async start() {
+    assert(process.env.SAYSO, "SAYSO must name the sayso program; scripts/test-pages sets it");
+    const child = spawn(process.env.SAYSO, ["serve", ...this.#flags], { stdio: ["ignore", "pipe", "inherit"] });
+    this.#process = child;
+    const exited = once(child, "exit").then(([code]) => assert.fail(`sayso serve exited with ${code}`));
+    const [address] = await Promise.race([once(createInterface({ input: child.stdout }), "line"), exited]);
+    this.#port = Number(new URL(address).port);
+  }
+
+  /** @param {NodeJS.Signals} signal */
+  async stop(signal) {
+    const child = this.#process;
+    this.#port = 0;
+    if (child?.pid && child.exitCode === null && child.signalCode === null) {
+      child.kill(signal);
+      await once(child, "exit");
+    }
+  }
+
+  /** Drops every connection of the browser. */
+  cut() {
+    for (const socket of this.#sockets) socket.destroy();
+    this.#sockets.clear();
+  }
+
+  async close() {
+    this.cut();
+    await this.stop("SIGTERM");
+    this.#relay.close();
+    this.#site.close().closeAllConnections();
+    rmSync(this.folder, { recursive: true });
+  }
+
+  /**
+   * Calls the API as the operator.
+   * @param {string} method
+   * @param {string} path
+   * @param {object} [body]
+   * @returns {Promise<any>}
+   */
+  async call(method, path, body) {
+    assert(this.#port, "the server is stopped");
+    const headers = { authorization: `Bearer ${TOKEN}` };
+    const response = await fetch(`http://127.0.0.1:${this.#port}/${path}`, {
+      method,
+      headers,
+      body: JSON.stringify(body),
+    });
+    const text = await response.text();
+    assert(response.ok, text);
+    return text && JSON.parse(text);
+  }
+
+  /**
+   * Sends a message in a new conversation, and gives the id of the question that it leads to.
+   * @param {string} message
+   * @param {object} [conversation]
+   * @returns {Promise<string>}
+   */
+  async ask(message, conversation = {}) {
+    const { conversation_id } = await this.call("POST", "conversations", conversation);
+    const reply = await this.call("POST", `conversations/${conversation_id}/messages`, { message });
+    assert(reply.pending_approval, JSON.stringify(reply));
+    return reply.pending_approval.approval_id;
+  }
+
+  /** @param {string} id */
+  question(id) {
+    return this.call("GET", `inbox/${id}`);
+  }
+
+  /**
+   * @param {string} id
+   * @param {string} decision
+   * @param {string} [reason]
+   */
+  decide(id, decision, reason) {
+    return this.call("POST", `inbox/${id}/decision`, { decision, reason });
+  }
+
+  /** @param {import("./agent.js").Step[]} steps */
+  script(...steps) {
+    writeFileSync(join(this.workspace, "script.json"), JSON.stringify(steps));
+  }
+}
+
+/** @param {net.Server} server */
+async function listen(server) {
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  return /** @type {net.AddressInfo} */ (server.address()).port;
+}
+
+/** @param {string} command */
+export const shellCall = (command) => ({ title: command, kind: "execute", rawInput: { command } });
+
+/** @type {(path: string, oldText: string | null, newText: string) => object} */
+export const editCall = (path, oldText, newText) => ({
+  title: `Edit ${path}`,
+  kind: "edit",
+  content: [{ type: "diff", path, oldText, newText }],
+});

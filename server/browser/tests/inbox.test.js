@@ -1,0 +1,203 @@
+import assert from "node:assert/strict";
+import { becomes, buttonOf, cardOf, choose, hasFocus, sees } from "../support/browser.js";
+import { editCall, shellCall, TOKEN } from "../support/server.js";
+import { scene } from "../support/test.js";
+
+scene("an approval appears live, and its yes carries the digest that was shown", {}, async (scene) => {
+  const page = await scene.inbox();
+  await sees(page, "Nothing is waiting");
+  const id = await scene.server.ask("run: make deploy");
+  const card = cardOf(page, id);
+  await sees(card.getByRole("group", { name: "Command" }), "make deploy");
+  await sees(card, scene.server.workspace);
+  assert.equal(await page.title(), "(1) Inbox · Sayso");
+
+  const sent = page.waitForRequest(/decision$/);
+  await choose(card, "Allow once");
+  await sees(card, "Allowed by operator");
+  const { digest, policy_version, outcome } = await scene.server.question(id);
+  assert.deepEqual((await sent).postDataJSON(), { decision: "allow once", digest, policy_version });
+  assert.equal(outcome, "allowed");
+});
+
+scene("a denial keeps its reason, through a reload too", {}, async (scene) => {
+  const id = await scene.server.ask("run: rm -r data");
+  const page = await scene.inbox();
+  const card = cardOf(page, id);
+  await page.reload();
+  await card.getByLabel("Reason").fill("Not before the backup.");
+  await choose(card, "Deny");
+  await sees(card, "Denied by operator");
+  const { outcome, decision } = await scene.server.question(id);
+  assert.deepEqual([outcome, decision.reason], ["denied", "Not before the backup."]);
+
+  await page.reload();
+  await sees(page.locator("#history"), "Not before the backup.");
+  await card.getByText("What was asked").click();
+  await sees(card.getByRole("group", { name: "Command" }), "rm -r data");
+});
+
+scene("an answer from a second tab ends the card in the first, and spares its draft", {}, async (scene) => {
+  const id = await scene.server.ask("run: make deploy");
+  const [first, second] = [cardOf(await scene.inbox(), id), cardOf(await scene.inbox(), id)];
+  await first.getByLabel("Reason").fill("Wait, I");
+  await choose(second, "Allow once");
+  await sees(first, "Allowed by operator");
+  await sees(first, "This was not sent");
+  assert.equal(await first.getByLabel("Reason").inputValue(), "Wait, I");
+  assert(await hasFocus(first.getByLabel("Reason")));
+  assert.equal(await first.getByRole("button").count(), 0);
+});
+
+scene("a no that comes too late says that it was not taken", {}, async (scene) => {
+  const id = await scene.server.ask("run: make deploy");
+  await scene.context.route(/\/events/, (route) => route.abort());
+  const card = cardOf(await scene.visit(`${scene.server.url}#token=${TOKEN}`), id);
+  await card.waitFor();
+  await scene.server.decide(id, "allow");
+  await choose(card, "Deny");
+  await sees(card, "Allowed by operator");
+  await sees(card, "Your answer was not taken");
+});
+
+scene("a restart of the server loses no question and no half-typed reason", {}, async (scene) => {
+  const id = await scene.server.ask("run: make deploy");
+  const page = await scene.inbox();
+  const card = cardOf(page, id);
+  await card.getByLabel("Reason").fill("Not on a Fri");
+  await scene.server.stop("SIGKILL");
+  await sees(page, "Reconnecting");
+  await choose(card, "Deny");
+  await sees(card, "The server cannot be reached");
+
+  await card.getByLabel("Reason").press("End");
+  await scene.server.start();
+  await cardOf(page, await scene.server.ask("run: make clean")).waitFor();
+  await page.keyboard.type("day.");
+  await choose(card, "Deny");
+  await sees(card, "Denied by operator");
+  assert.equal((await scene.server.question(id)).decision.reason, "Not on a Friday.");
+});
+
+scene("a card counts down by the server's clock", { flags: ["--expire-after", "10m"] }, async (scene) => {
+  await scene.context.clock.setSystemTime(Date.now() + 86_400_000);
+  const page = await scene.inbox();
+  await sees(cardOf(page, await scene.server.ask("run: ls")), /^(10|[5-9]) min left$/);
+});
+
+scene("a question that nobody answers says that it expired", { flags: ["--expire-after", "1s"] }, async (scene) => {
+  const page = await scene.inbox();
+  await scene.server.call("POST", "invoke", { message: "run: ls" });
+  await sees(page.getByRole("article"), "Expired, with no answer");
+});
+
+scene("a yes for the conversation is a grant that can be revoked", {}, async (scene) => {
+  const page = await scene.inbox();
+  const card = cardOf(page, await scene.server.ask("run: make test"));
+  await choose(card, "Allow for this conversation");
+  await sees(card, "Allowed for this conversation by operator");
+  await page.reload();
+  await sees(page, "Live");
+  await buttonOf(page, "Revoke").click();
+  await sees(page, "Revoked");
+  assert.deepEqual((await scene.server.call("GET", "grants")).items, []);
+});
+
+scene("the agent's own “always” is set apart as beyond revoking", { scripted: true }, async (scene) => {
+  scene.server.script({ calls: [shellCall("git push")] });
+  const id = await scene.server.ask("Push it.");
+  const card = cardOf(await scene.inbox(), id);
+  await card.getByText("The agent’s own options").click();
+  await sees(card, "Sayso cannot revoke that");
+  await choose(card, "Always allow");
+  await sees(card, "Sayso cannot revoke it");
+  assert.equal((await scene.server.question(id)).decision.answer.optionId, "always");
+});
+
+scene("a folder outside the workspace asks for trust", { scripted: true }, async (scene) => {
+  const id = await scene.server.ask("Hello.", { folder: scene.server.folder });
+  const card = cardOf(await scene.inbox(), id);
+  await sees(card, scene.server.folder);
+  await choose(card, "Decline");
+  await sees(card, "Declined by operator");
+  assert.equal((await scene.server.question(id)).decision.allows, false);
+});
+
+scene("an edit shows its diff", { scripted: true }, async (scene) => {
+  scene.server.script({ calls: [editCall("/main.go", "a\n\tb\nc\n", "a\n\tB\u200b\nc\n")] });
+  const card = cardOf(await scene.inbox(), await scene.server.ask("Edit it."));
+  await sees(card.getByRole("figure"), "/main.go");
+  assert.deepEqual(await card.locator("del code").allTextContents(), ["\tb"]);
+  assert.deepEqual(await card.locator("ins code").allTextContents(), ["\tB<U+200B>"]);
+  await sees(card, "There are hidden characters");
+});
+
+scene("a form checks its fields, sends each kind and never shows a secret", {}, async (scene) => {
+  const id = await scene.server.ask("form: Describe the release.");
+  const card = cardOf(await scene.inbox(), id);
+  const group = (/** @type {string} */ name) => card.getByRole("group", { name });
+  await choose(card, "Send answer");
+  await sees(group("Target"), "This needs an answer.");
+  assert(await hasFocus(card.getByLabel("Name")));
+
+  await card.getByLabel("Name").fill("x".repeat(101));
+  await group("Target").getByLabel("staging").check();
+  for (const name of ["lint", "unit", "browser"]) await group("Checks").getByLabel(name).check();
+  await group("Checks").getByLabel("Your other answer").fill("soak");
+  await choose(card, "Send answer");
+  await sees(card, "the limit is 100");
+  await sees(card, "Choose no more than 3.");
+
+  await card.getByLabel("Name").fill("Autumn");
+  await group("Checks").getByLabel("unit").uncheck();
+  await group("Notify").getByLabel("No", { exact: true }).check();
+  assert.equal(await card.getByLabel("Password").getAttribute("type"), "password");
+  await card.getByLabel("Password").fill("hunter2");
+  await card.getByLabel("I am sure").check();
+  await choose(card, "Send answer");
+  await sees(card, "Answered by operator");
+  const answers = await card.locator(".record dd").allTextContents();
+  assert.deepEqual(answers, ["Autumn", "staging", "lint, browser, soak", "no", "yes"]);
+  assert.equal(await card.locator("input").count(), 0);
+});
+
+scene("the history goes back page by page", {}, async (scene) => {
+  for (let n = 0; n < 27; n += 1) await scene.server.decide(await scene.server.ask(`run: echo ${n}`), "deny");
+  const page = await scene.inbox();
+  assert.equal(await page.getByRole("article").count(), 25);
+  await buttonOf(page, "Show older").click();
+  const expected = Array.from({ length: 27 }, (_, n) => `echo ${26 - n}`);
+  await becomes(() => page.getByRole("heading", { level: 3 }).allTextContents(), expected);
+  assert.equal(await buttonOf(page, "Show older").count(), 0);
+});
+
+scene("a token leaves the address bar, and signing out forgets it", {}, async (scene) => {
+  const page = await scene.inbox();
+  assert.equal(page.url(), scene.server.url);
+  await buttonOf(page, "Sign out").click();
+  await page.reload();
+  for (const wrong of ["wrong", "“pasted”"]) {
+    await page.getByLabel("Token").fill(wrong);
+    await page.keyboard.press("Enter");
+    await becomes(() => page.getByLabel("Token").inputValue(), "");
+    await sees(page, "That token is wrong");
+  }
+  await page.getByLabel("Token").fill(` ${TOKEN} `);
+  await page.getByLabel("Stay signed in").check();
+  await buttonOf(page, "Sign in").click();
+  await sees(page, "Nothing is waiting");
+  await sees(await scene.visit(scene.server.url), "Nothing is waiting");
+});
+
+scene("another site cannot frame the inbox", {}, async (scene) => {
+  await scene.context.route(scene.server.siteUrl, (route) =>
+    route.fulfill({ contentType: "text/html", body: `<iframe src="${scene.server.url}#token=${TOKEN}"></iframe>` }),
+  );
+  const page = await scene.context.newPage();
+  const refusal = page.waitForEvent("requestfailed");
+  await page.goto(scene.server.siteUrl);
+  assert.match((await refusal).failure()?.errorText ?? "", /BLOCKED_BY_RESPONSE/);
+  await page.close();
+  // The refusal is itself reported as a breach of the policy.
+  scene.faults = scene.faults.filter((fault) => !fault.includes("frame-ancestors"));
+});
