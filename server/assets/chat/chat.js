@@ -142,6 +142,7 @@ export class Chat {
     await this.#api.follow(`${path}/events`, 0, signal, {
       onEvent: (event) => transcript.apply(event, this.#attempt.key !== "" || event.sequence > sequence),
       onLive,
+      rests: true,
     });
   }
 

@@ -61,17 +61,19 @@ export class Api {
    * @param {string} path
    * @param {number} after
    * @param {AbortSignal} signal
-   * @param {{ onEvent: (event: ServerEvent) => void, onLive: (live: boolean) => void }} listener
+   * @param {{ onEvent: (event: ServerEvent) => void, onLive: (live: boolean) => void, rests?: boolean }} listener
+   *   With `rests`, a hidden tab holds no connection: a browser allows only six to one server.
    */
-  async follow(path, after, signal, { onEvent, onLive }) {
+  async follow(path, after, signal, { onEvent, onLive, rests = false }) {
     // A stream that ends is opened again at once: its token may just have expired.
     while (!signal.aborted) {
       await persist(
         signal,
         () => onLive(false),
         async () => {
+          while (rests && document.hidden) await nextVisibilityChange();
           const began = performance.now();
-          for await (const event of this.#events(`${path}?after=${after}`, signal, () => onLive(true))) {
+          for await (const event of this.#events(`${path}?after=${after}`, signal, rests, () => onLive(true))) {
             if (event.type === "error") break;
             after = event.sequence;
             onEvent(event);
@@ -86,13 +88,15 @@ export class Api {
    * `EventSource` cannot send a header, and a token must stay out of URLs.
    * @param {string} path
    * @param {AbortSignal} signal
+   * @param {boolean} rests
    * @param {() => void} onOpen
    * @returns {AsyncGenerator<ServerEvent>}
    */
-  async *#events(path, signal, onOpen) {
+  async *#events(path, signal, rests, onOpen) {
     const hangUp = new AbortController();
     const watch = () => setTimeout(() => hangUp.abort(), SILENCE_MS);
     let watchdog = watch();
+    if (rests) document.addEventListener("visibilitychange", () => hangUp.abort(), { signal: hangUp.signal });
     try {
       const { body } = await this.#fetch(path, { signal: AbortSignal.any([signal, hangUp.signal]) });
       const reader = (body ?? unreachable()).pipeThrough(new TextDecoderStream()).getReader();
@@ -136,6 +140,9 @@ export class Api {
     throw new ApiError(response.status, error?.message ?? `The server answered ${response.status}.`, question);
   }
 }
+
+const nextVisibilityChange = () =>
+  new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true }));
 
 /** @returns {never} */
 function unreachable() {

@@ -18,7 +18,6 @@ const AGENT = fileURLToPath(new URL("agent.js", import.meta.url));
  * @typedef {object} Options
  * @property {boolean} [scripted] Serves agent.js instead of the demo.
  * @property {string[]} [flags]
- * @property {string} [workspace]
  */
 
 export class Server {
@@ -66,9 +65,8 @@ export class Server {
   });
 
   /** @param {Options} options */
-  async open({ scripted, flags = [], workspace }) {
-    this.workspace = workspace ?? this.workspace;
-    mkdirSync(this.workspace, { recursive: true });
+  async open({ scripted, flags = [] }) {
+    mkdirSync(this.workspace);
     this.url = `http://127.0.0.1:${await listen(this.#relay)}/`;
     this.siteUrl = `http://127.0.0.1:${await listen(this.#site)}/`;
     const profile = join(this.folder, "agent.toml");
@@ -101,14 +99,8 @@ export class Server {
     }
   }
 
-  /** Drops every connection of the browser. */
-  cut() {
-    for (const socket of this.#sockets) socket.destroy();
-    this.#sockets.clear();
-  }
-
   async close() {
-    this.cut();
+    for (const socket of this.#sockets) socket.destroy();
     await this.stop("SIGTERM");
     this.#relay.close();
     this.#site.close().closeAllConnections();

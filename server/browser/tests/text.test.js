@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { buttonOf, cardOf, choose, sees, send } from "../support/browser.js";
-import { editCall, shellCall } from "../support/server.js";
+import { editCall } from "../support/server.js";
 import { scene } from "../support/test.js";
 
 const MARKUP = '<img src=/x onerror="document.title=1"><b>bold</b>';

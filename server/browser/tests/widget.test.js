@@ -159,3 +159,22 @@ scene("the server's own chat page works, and shares the inbox's sign-in", {}, as
   await page.getByRole("link", { name: "Inbox" }).click();
   await sees(page.locator("#waiting del"), "retries = 1");
 });
+
+scene("a hidden tab gives up its connection, and catches up when it is shown", {}, async (scene) => {
+  const page = await scene.widget();
+  await send(page, "run: ls");
+  const id = (await waiting(page).getAttribute("data-id")) ?? "";
+  // A headless tab is always in sight.
+  const setHidden = (/** @type {boolean} */ value) =>
+    page.evaluate((value) => {
+      Object.defineProperty(document, "hidden", { value, configurable: true });
+      document.dispatchEvent(new Event("visibilitychange"));
+    }, value);
+  await Promise.all([
+    page.waitForEvent("requestfailed", (request) => request.url().includes("/events")),
+    setHidden(true),
+  ]);
+  await scene.server.decide(id, "deny");
+  await setHidden(false);
+  await sees(page, "Denied by operator");
+});
