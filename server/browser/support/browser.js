@@ -10,7 +10,7 @@ import { Server, TOKEN } from "./server.js";
 
 /** @import { Browser, BrowserContext, Locator, Page } from "playwright-core" */
 
-const PATIENCE_MS = 60_000;
+const PATIENCE_MS = 15_000;
 
 export function launch() {
   const folders = (process.env.PATH ?? "").split(delimiter);
@@ -54,7 +54,7 @@ export class Scene {
       assert.deepEqual(scene.faults, []);
     } catch (error) {
       for (const page of scene.context.pages()) console.error(await page.locator("body").ariaSnapshot().catch(String));
-      console.error(scene.faults);
+      console.error(scene.server.log, scene.faults);
       throw error;
     } finally {
       await scene.context.close();

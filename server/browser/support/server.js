@@ -30,6 +30,7 @@ export class Server {
   /** What the other site's back end mints. */
   user = { user: "customer", can_decide: true, expires_in: 3600 };
   minted = 0;
+  log = "";
 
   /** @type {string[]} */
   #flags = [];
@@ -82,7 +83,8 @@ export class Server {
 
   async start() {
     assert(process.env.SAYSO, "SAYSO must name the sayso program; scripts/test-pages sets it");
-    const child = spawn(process.env.SAYSO, ["serve", ...this.#flags], { stdio: ["ignore", "pipe", "inherit"] });
+    const child = spawn(process.env.SAYSO, ["serve", ...this.#flags], { stdio: ["ignore", "pipe", "pipe"] });
+    child.stderr.on("data", (text) => (this.log += text));
     this.#process = child;
     const exited = once(child, "exit").then(([code]) => assert.fail(`sayso serve exited with ${code}`));
     const [address] = await Promise.race([once(createInterface({ input: child.stdout }), "line"), exited]);
