@@ -1,11 +1,12 @@
 // Draws the README's pictures: SAYSO=PATH node screenshots.js ../../docs/images
 
+import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { becomes, choose, launch, Scene, sees, send } from "./support/browser.js";
 import { editCall, shellCall } from "./support/server.js";
 
 const folder = process.argv[2] ?? ".";
-const options = { scripted: true, flags: ["--expire-after", "15m"] };
+const options = { scripted: true, workspace: join(tmpdir(), "shop"), flags: ["--expire-after", "15m"] };
 
 /**
  * @param {import("playwright-core").Page} page
@@ -19,7 +20,7 @@ async function shoot(page, name) {
 
 const browser = await launch();
 
-await Scene.play(browser, { ...options, device: { viewport: { width: 880, height: 960 } } }, async (scene) => {
+await Scene.play(browser, { ...options, device: { viewport: { width: 880, height: 1030 } } }, async (scene) => {
   const { server } = scene;
   const client = (/** @type {string} */ body) =>
     `pub fn client() -> Client {\n    Client::builder()\n${body}        .build()\n}\n`;
@@ -39,7 +40,7 @@ await Scene.play(browser, { ...options, device: { viewport: { width: 880, height
 
 await Scene.play(
   browser,
-  { ...options, device: { viewport: { width: 480, height: 780 }, colorScheme: "dark" } },
+  { ...options, device: { viewport: { width: 480, height: 790 }, colorScheme: "dark" } },
   async (scene) => {
     scene.server.script(
       { calls: [shellCall("cargo test checkout")] },

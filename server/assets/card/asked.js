@@ -6,11 +6,16 @@ import { fileDiff, listing, TAB } from "./listing.js";
 
 /** @import { Question, Shown } from "../common/types.js" */
 
+/** What the adapter and the inbox say when the agent has no words of its own. The buttons say as much. */
+const STOCK_PROMPT = /^Allow this(?: command| change| call)?\?(?:\n|$)/;
+
 /** @param {Question} question */
 export function asked({ shown, kind, action }) {
   const tabsAreReal = !action?.changes?.some(({ oldText, newText }) => oldText?.includes(TAB) || newText.includes(TAB));
   const paths = shown.paths.filter((path) => !shown.changes.some((change) => change.path === path));
-  const words = [shown.prompt, ...shown.notes].filter((text) => text && text !== shown.title && text !== shown.command);
+  const words = [shown.prompt?.replace(STOCK_PROMPT, ""), ...shown.notes].filter(
+    (text) => text && text !== shown.title && text !== shown.command,
+  );
   /** @type {(name: string, values: (Node | string)[]) => HTMLElement[]} */
   const fact = (name, values) => (values.length ? [h("dt", {}, name), ...values.map((it) => h("dd", {}, it))] : []);
   const path = (/** @type {string} */ text) => h("span", { class: "path" }, exact(text));

@@ -1,7 +1,7 @@
 // One question's card. Updates change it in place, so what a person has typed and their focus stay.
 
 import { ApiError, hasStatus, messageOf } from "../common/api.js";
-import { freshId, h, holdsFocus, icon, setText } from "../common/dom.js";
+import { button, freshId, h, holdsFocus, icon, setText } from "../common/dom.js";
 import { moment, showTimeLeft } from "../common/time.js";
 import { named, prose } from "../text/shown.js";
 import { asked, caution } from "./asked.js";
@@ -48,13 +48,7 @@ export class Card {
     this.question = question;
     this.#setting = setting;
     this.#title = h("h3", { id: freshId() });
-    const top = h(
-      "div",
-      { class: "top" },
-      this.#badge,
-      h("div", { class: "titles" }, this.#title, this.#under),
-      this.#left,
-    );
+    const top = h("div", { class: "top" }, this.#badge, this.#title, this.#under, this.#left);
     const attributes = {
       class: "card",
       tabindex: -1,
@@ -180,7 +174,11 @@ export class Card {
     for (const part of this.#controls.querySelectorAll(".controls > *, .field, .choice, input, textarea, .complaint")) {
       if (!drafts.some((box) => part.contains(box))) part.remove();
     }
-    this.#controls.append(h("p", { class: "hint unsent" }, "This was not sent: the question had ended."));
+    const discard = button("plain", "Discard", () => {
+      this.#controls.remove();
+      this.element.focus({ preventScroll: true });
+    });
+    this.#controls.append(h("p", { class: "hint unsent" }, "This was not sent: the question had ended. ", discard));
     return drafts;
   }
 
@@ -189,8 +187,8 @@ export class Card {
     if (this.question.expires_at) showTimeLeft(this.#left, this.question.expires_at);
     // Not `disabled`, which would drop the focus.
     const off = String(!settled || this.#sending);
-    for (const button of this.#controls.querySelectorAll(`.decides:not([aria-disabled="${off}"])`)) {
-      button.setAttribute("aria-disabled", off);
+    for (const decider of this.#controls.querySelectorAll(`.decides:not([aria-disabled="${off}"])`)) {
+      decider.setAttribute("aria-disabled", off);
     }
   }
 
@@ -236,10 +234,12 @@ export class Card {
 }
 
 /**
- * A title that only repeats the command gives way, while the command itself is in sight below.
+ * A title that only repeats the command or the path gives way, while that is in sight below.
  * @param {Question} question
  */
 function heading({ shown, state }) {
   const start = shown.title.replace(/(…|\.\.\.)$/, "");
-  return state === "pending" && shown.command?.startsWith(start) ? "Run this command?" : shown.title;
+  if (state !== "pending") return shown.title;
+  if (shown.changes.length === 0) return shown.command?.startsWith(start) ? "Run this command?" : shown.title;
+  return shown.command === null && shown.changes[0].path.startsWith(start) ? "Make this edit?" : shown.title;
 }

@@ -104,7 +104,7 @@ export function controls(question, decide) {
  * @param {HTMLElement} chooser
  */
 function offer({ allows, irrevocable, description }, chooser) {
-  const effect = `${allows ? "Allows" : "Denies"} this call${irrevocable ? ". The agent remembers it, and Sayso cannot revoke that" : ""}. `;
+  const effect = `${allows ? "Allows" : "Denies"} this call${irrevocable ? " and later ones, and Sayso cannot revoke that" : ""}. `;
   const hint = h(
     "p",
     { class: "hint", id: freshId() },

@@ -34,7 +34,7 @@ export class Chat {
   #note = h("p", { class: "complaint", role: "alert" });
   #stop = labelled(
     "Stop the agent",
-    button("square", icon("stop"), () => this.#cancel()),
+    button("square stop", icon("stop"), () => this.#cancel()),
   );
   #send = labelled(
     "Send",

@@ -1,6 +1,7 @@
 // A conversation as it is shown. It is built from events alone, so a reload shows what was live.
 
 import { Card } from "../card/card.js";
+import { unsettleAll } from "../card/steady.js";
 import { h, icon } from "../common/dom.js";
 import { Turn } from "./turn.js";
 
@@ -32,6 +33,7 @@ export class Transcript {
   #follows = true;
   #top = 0;
   #timer = 0;
+  #drawingMs = 0;
   #resizes = new ResizeObserver(() => this.#keepUp());
   element = h(
     "div",
@@ -101,23 +103,31 @@ export class Transcript {
     const { api, canDecide, announce } = this.#setting;
     let card = this.#cards.get(question.approval_id);
     if (card && !card.update(question)) return;
+    // The operator's standing trust in a folder is no news to the person who chats.
+    if (!card && question.kind === "trust" && question.decision?.allows && question.decision.by.kind !== "person")
+      return;
     if (!card) {
       const onQuestion = (/** @type {Question} */ newer) => this.#take(newer, turn, true);
       card = new Card(question, { api, canDecide, showsOwner: false, onQuestion });
       this.#cards.set(question.approval_id, card);
-      turn.add(card.element);
+      turn.addCard(card.element);
     }
     if (isNews) announce(card.summary);
     this.#drawSoon();
   }
 
-  /** Many pieces of text share one drawing. */
+  /** Many pieces of text share one drawing, and a long answer leaves the page time for other work. */
   #drawSoon() {
-    this.#timer ||= window.setTimeout(() => {
-      this.#timer = 0;
-      for (const turn of this.#turns.values()) turn.draw();
-      this.#setting.onDrawn();
-    }, 40);
+    this.#timer ||= window.setTimeout(
+      () => {
+        this.#timer = 0;
+        const began = performance.now();
+        for (const turn of this.#turns.values()) turn.draw();
+        this.#drawingMs = performance.now() - began;
+        this.#setting.onDrawn();
+      },
+      40 + 3 * this.#drawingMs,
+    );
   }
 
   /** Follows the end, but never scrolls past the top of a card that waits: it is read from there. */
@@ -126,7 +136,10 @@ export class Transcript {
     const { element } = this;
     const card = this.waiting.at(0)?.element.getBoundingClientRect();
     const furthest = card ? card.top - element.getBoundingClientRect().top + element.scrollTop - 12 : Infinity;
-    element.scrollTop = Math.max(element.scrollTop, Math.min(element.scrollHeight, furthest));
+    const before = element.scrollTop;
+    element.scrollTop = Math.max(before, Math.min(element.scrollHeight, furthest));
     this.#top = element.scrollTop;
+    // This scrolling is not the person's own.
+    if (this.#top - before >= 1) unsettleAll();
   }
 }

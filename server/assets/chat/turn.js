@@ -64,8 +64,19 @@ export class Turn {
       .trim();
   }
 
+  /**
+   * A card goes before the calls that wait for it, so that each result follows its decision.
+   * @param {HTMLElement} card
+   */
+  addCard(card) {
+    this.#open = null;
+    const parts = [...this.#parts.children];
+    const last = parts.findLastIndex((part) => !part.matches('.tool[data-status="pending"]'));
+    this.#parts.insertBefore(card, parts[last + 1] ?? null);
+  }
+
   /** @param {HTMLElement} element */
-  add(element) {
+  #add(element) {
     this.#open = null;
     this.#parts.append(element);
   }
@@ -77,7 +88,7 @@ export class Turn {
       case "thought":
         return this.#write(event.type, event.text);
       case "notice":
-        return this.add(h("p", { class: "caution" }, icon("warn"), h("span", {}, prose(event.text))));
+        return this.#add(h("p", { class: "caution" }, icon("warn"), h("span", {}, prose(event.text))));
       case "tool":
         return this.#showTool(event);
       case "state":
@@ -114,7 +125,7 @@ export class Turn {
       const body = h("div", { class: "markdown" });
       const element = type === "text" ? body : h("details", { class: "thought" }, h("summary", {}, "Reasoning"), body);
       passage = { type, text: "", element, body };
-      this.add(element);
+      this.#add(element);
       this.#passages.push(passage);
     }
     passage.text += text;
@@ -126,7 +137,7 @@ export class Turn {
   #showTool(tool) {
     const known = this.#tools.get(tool.id);
     const row = known?.row ?? h("p", { class: "tool" });
-    if (!known) this.add(row);
+    if (!known) this.#add(row);
     const title = tool.title ?? known?.tool.title ?? null;
     this.#tools.set(tool.id, { tool: { ...tool, title }, row });
     const [words, sign, tone] = TOOL_STATUS[tool.status] ?? TOOL_STATUS.unknown;

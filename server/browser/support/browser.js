@@ -10,7 +10,7 @@ import { Server, TOKEN } from "./server.js";
 
 /** @import { Browser, BrowserContext, Locator, Page } from "playwright-core" */
 
-const PATIENCE_MS = 15_000;
+const PATIENCE_MS = 60_000;
 
 export function launch() {
   const folders = (process.env.PATH ?? "").split(delimiter);

@@ -18,6 +18,7 @@ const AGENT = fileURLToPath(new URL("agent.js", import.meta.url));
  * @typedef {object} Options
  * @property {boolean} [scripted] Serves agent.js instead of the demo.
  * @property {string[]} [flags]
+ * @property {string} [workspace] A folder to make, and to remove at the end.
  */
 
 export class Server {
@@ -59,18 +60,19 @@ export class Server {
       return void response.writeHead(minted ? 200 : 502).end(JSON.stringify(minted));
     }
     const type = url.endsWith(".css") ? "text/css" : url.endsWith(".js") ? "text/javascript" : "text/html";
-    // What docs/pages.md says a host's policy must allow.
-    const policy = `default-src 'self'; script-src 'self' ${this.url}; connect-src 'self' ${this.url}; require-trusted-types-for 'script'`;
+    // A strict host, which allows what docs/pages.md asks for. It would allow a frame too.
+    const policy = `default-src 'self'; script-src 'self' ${this.url}; connect-src 'self' ${this.url}; frame-src *; require-trusted-types-for 'script'`;
     response.writeHead(200, { "content-type": `${type}; charset=utf-8`, "content-security-policy": policy });
     response.end(this.files.get(url));
   });
 
   /** @param {Options} options */
-  async open({ scripted, flags = [] }) {
-    mkdirSync(this.workspace);
+  async open({ scripted, flags = [], workspace = this.workspace }) {
+    mkdirSync(workspace);
+    this.workspace = workspace;
     this.url = `http://127.0.0.1:${await listen(this.#relay)}/`;
     this.siteUrl = `http://127.0.0.1:${await listen(this.#site)}/`;
-    const profile = join(this.folder, "agent.toml");
+    const profile = join(this.folder, "coder.toml");
     writeFileSync(profile, `[launch]\ncommand = ${JSON.stringify([process.execPath, AGENT])}\n`);
     this.#flags = [
       ...["--listen", "127.0.0.1:0", "--token", TOKEN, "--allow-origin", this.siteUrl],
@@ -106,7 +108,7 @@ export class Server {
     await this.stop("SIGTERM");
     this.#relay.close();
     this.#site.close().closeAllConnections();
-    rmSync(this.folder, { recursive: true });
+    for (const folder of [this.workspace, this.folder]) rmSync(folder, { recursive: true, force: true });
   }
 
   /**

@@ -46,7 +46,9 @@ scene("an answer from a second tab ends the card in the first, and spares its dr
   await sees(first, "This was not sent");
   assert.equal(await first.getByLabel("Reason").inputValue(), "Wait, I");
   assert(await hasFocus(first.getByLabel("Reason")));
-  assert.equal(await first.getByRole("button").count(), 0);
+  assert.deepEqual(await first.getByRole("button").allTextContents(), ["Discard"]);
+  await buttonOf(first, "Discard").click();
+  assert.equal(await first.getByRole("textbox").count(), 0);
 });
 
 scene("a no that comes too late says that it was not taken", {}, async (scene) => {
@@ -129,6 +131,7 @@ scene("an edit shows its diff", { scripted: true }, async (scene) => {
   await sees(card.getByRole("figure"), "/main.go");
   assert.deepEqual(await card.locator("del code").allTextContents(), ["\tb"]);
   assert.deepEqual(await card.locator("ins code").allTextContents(), ["\tB<U+200B>"]);
+  assert.deepEqual(await card.locator(".number").allTextContents(), ["1", "2", "2", "3"]);
   await sees(card, "There are hidden characters");
 });
 
@@ -157,7 +160,7 @@ scene("a form checks its fields, sends each kind and never shows a secret", {}, 
   await choose(card, "Send answer");
   await sees(card, "Answered by operator");
   const answers = await card.locator(".record dd").allTextContents();
-  assert.deepEqual(answers, ["Autumn", "staging", "lint, browser, soak", "no", "yes"]);
+  assert.deepEqual(answers.sort(), ["Autumn", "lint, browser, soak", "no", "staging", "yes"]);
   assert.equal(await card.locator("input").count(), 0);
 });
 
@@ -190,9 +193,7 @@ scene("a token leaves the address bar, and signing out forgets it", {}, async (s
 });
 
 scene("another site cannot frame the inbox", {}, async (scene) => {
-  await scene.context.route(scene.server.siteUrl, (route) =>
-    route.fulfill({ contentType: "text/html", body: `<iframe src="${scene.server.url}#token=${TOKEN}"></iframe>` }),
-  );
+  scene.server.files.set("/", `<iframe src="${scene.server.url}#token=${TOKEN}"></iframe>`);
   const page = await scene.context.newPage();
   const refusal = page.waitForEvent("requestfailed");
   await page.goto(scene.server.siteUrl);

@@ -9,7 +9,7 @@ scene("markup in a command, a title, a path or a reason stays text", { scripted:
   const call = { ...editCall(`/${MARKUP}`, null, MARKUP), rawInput: { command: MARKUP, [MARKUP]: MARKUP } };
   scene.server.script({ calls: [call] });
   const card = cardOf(await scene.inbox(), await scene.server.ask("Go."));
-  for (const part of ["h3", ".command", ".arguments", ".diff figcaption", "ins"])
+  for (const part of [".words", ".command", ".arguments", ".diff figcaption", "ins"])
     await sees(card.locator(part), "<b>bold</b>");
   assert.equal(await card.locator("img, b").count(), 0);
   await card.getByLabel("Reason").fill(MARKUP);
@@ -56,7 +56,7 @@ scene("an edit too long to draw at once takes no yes until it is drawn", { scrip
   await choose(card, "Allow once");
   await sees(card, "show the rest of the lines first");
   assert.equal((await scene.server.question(id)).state, "pending");
-  await buttonOf(card, "Show the other 202 lines").click();
+  await buttonOf(card, "Show the other 201 lines").click();
   await sees(card, "the last");
   await choose(card, "Allow once");
   await sees(card, "Allowed by");
