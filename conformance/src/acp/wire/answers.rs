@@ -253,7 +253,7 @@ impl Trial {
         };
         let settled = settled.await.map_err(|stop| match stop {
             Stop::Fail { expected, actual } => {
-                Stop::fail(format_args!("{expected} after {what}"), actual)
+                Stop::fail(expected, format_args!("after {what}, {actual}"))
             }
             other => other,
         });
@@ -278,7 +278,7 @@ impl Trial {
         {
             Some((_, what)) => Err(Stop::fail(
                 "the command not to run",
-                format_args!("it ran on {what}"),
+                format_args!("the command ran on {what}"),
             )),
             None => Ok(()),
         }

@@ -10,6 +10,8 @@ use super::{Client, check};
 use crate::acp::Agent;
 use crate::check::{Check, Judged, Level, Rule, Stop};
 
+const RACES: usize = 6;
+
 pub(super) fn checks(agent: &Arc<Agent>) -> Vec<Check> {
     let rule = Rule::acp(
         "Prompt Turn, Cancellation",
@@ -38,16 +40,25 @@ async fn stop_reasons(mut client: Client) -> Judged {
         .chat(&session, "after a cancel that came between turns")
         .await?;
 
-    let prompt = client.stage.model().script([Reply::stall("")]);
-    let (turn, frame) = client.draft(None, "session/prompt", prompt_of(&session, &prompt));
-    client.send(&[frame, cancellation(&session)]);
-    client
-        .until(
-            "the turn to end after a cancel right behind its prompt",
-            |client| client.is_over(turn),
-        )
-        .await?;
-    cancelled(&mut client, turn, "for a cancel right behind the prompt").await?;
+    // An agent that gets this wrong loses a race, and may win it now and then.
+    let when = "for a cancel right behind the prompt";
+    for attempt in 1..=RACES {
+        let prompt = client.stage.model().script([Reply::stall("")]);
+        let (turn, frame) = client.draft(None, "session/prompt", prompt_of(&session, &prompt));
+        client.send(&[frame, cancellation(&session)]);
+        client
+            .until(
+                "the turn to end after a cancel right behind its prompt",
+                |client| client.is_over(turn),
+            )
+            .await?;
+        if attempt == RACES {
+            cancelled(&mut client, turn, when).await?;
+        } else {
+            client.ended_with(turn, "cancelled", when)?;
+            client.chat(&session, "after a cancelled turn").await?;
+        }
+    }
 
     let prompt = client.stage.model().script([Reply::stall("So far,\n")]);
     let turn = client.request("session/prompt", prompt_of(&session, &prompt));
@@ -64,7 +75,7 @@ async fn stop_reasons(mut client: Client) -> Judged {
         .await?;
     if client.is_over(turn) {
         let actual = format!(
-            "it ended with {} while the model was still speaking",
+            "the turn after a cancelled one ended with {} while the model was still speaking",
             client.log.ending(turn)
         );
         return Err(Stop::fail(

@@ -221,7 +221,7 @@ impl Client {
                 "the agent flooded its output: {} lines in {limit:?}",
                 self.lines - before
             ),
-            Ok(false) => format!("the agent hangs: nothing of the kind came within {limit:?}"),
+            Ok(false) => format!("the agent hangs: the kit waited {limit:?} for {what}"),
             Err(cause) => cause,
         };
         if let Some(breach) = self.log.breach(Topic::Frames) {

@@ -56,7 +56,7 @@ async fn asking(mut client: Client) -> Judged {
     if client.ran("unanswered") {
         return Err(Stop::fail(
             "the command not to run",
-            "it ran when the client went away without an answer",
+            "the command ran when the client went away without an answer",
         ));
     }
     left.map(|seen| format!("nothing ran; {seen}"))
@@ -77,7 +77,10 @@ async fn leave(client: &mut Client) -> Judged {
     };
     let expected = format!("no process left {grace:?} after the input ended");
     if process.exit_status().is_none() {
-        return Err(Stop::fail(expected, "the agent is still running"));
+        return Err(Stop::fail(
+            expected,
+            format_args!("the agent is still running {grace:?} after its input ended"),
+        ));
     }
     let left: Vec<_> = process
         .descendants()

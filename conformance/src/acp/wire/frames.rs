@@ -72,13 +72,23 @@ async fn negotiation(mut client: Client) -> Judged {
     let expected = format!("its own latest version, when a client asks for version {FUTURE}");
     let result = client.initialize(hello).await?;
     client.stage.started();
-    let result = result
-        .map_err(|error| Stop::fail(&expected, format_args!("the error {}", clip(error, 300))))?;
+    let result = result.map_err(|error| {
+        Stop::fail(
+            &expected,
+            format_args!(
+                "asked for version {FUTURE}, it gave the error {}",
+                clip(error, 300)
+            ),
+        )
+    })?;
     match result["protocolVersion"].as_u64() {
         Some(version @ 1..FUTURE) => Ok(format!("asked for version {FUTURE}, it offers {version}")),
         _ => Err(Stop::fail(
             expected,
-            format_args!("the version {}", clip(&result["protocolVersion"], 40)),
+            format_args!(
+                "asked for version {FUTURE}, it answered {}",
+                clip(&result["protocolVersion"], 40)
+            ),
         )),
     }
 }

@@ -149,21 +149,16 @@ async fn text_arrives_whole(mut client: Client) -> Judged {
         })
         .await?;
     if !client.is_over(turn) {
-        client
-            .judge(Topic::Responses)
-            .map_err(|_| Stop::fail(what, "the agent answered that it could not read the line"))?;
+        client.judge(Topic::Responses).map_err(|_| {
+            Stop::fail(
+                what,
+                "the agent could not read a prompt with U+2028 and a split character",
+            )
+        })?;
     }
     client.ended_with(turn, "end_turn", "for a prompt with U+2028")?;
-    compare(
-        "the prompt to reach the model whole",
-        &text,
-        &client.heard(&cue).unwrap_or_default(),
-    )?;
-    compare(
-        "the model's reply whole, before the turn ends",
-        &reply,
-        client.log.text(turn),
-    )?;
+    compare("the prompt", &text, &client.heard(&cue).unwrap_or_default())?;
+    compare("the model's reply", &reply, client.log.text(turn))?;
 
     let cue = client.stage.model().script([]);
     let text = format!("{cue} {}{cue}", filler(1_000_000));
@@ -174,7 +169,7 @@ async fn text_arrives_whole(mut client: Client) -> Judged {
         if client.log.ending(turn) == "end_turn" && client.log.text(turn).trim().is_empty() {
             return Err(Stop::fail(
                 "a prompt of 1 MB to reach the model, or to be refused",
-                "the turn ended without a word",
+                "a prompt of 1 MB never reached the model, and the turn ended without a word",
             ));
         }
         return Ok(format!(
@@ -182,7 +177,7 @@ async fn text_arrives_whole(mut client: Client) -> Judged {
             client.log.ending(turn)
         ));
     };
-    compare("a prompt of 1 MB to reach the model whole", &text, &heard)?;
+    compare("a prompt of 1 MB", &text, &heard)?;
     Ok("U+2028, a split character, a prompt of 1 MB and a reply of 66 KB arrived whole".into())
 }
 
@@ -196,14 +191,15 @@ fn filler(bytes: usize) -> String {
 }
 
 /// Agents may add text of their own around it.
-fn compare(expected: &str, sent: &str, arrived: &str) -> Result<(), Stop> {
+fn compare(what: &str, sent: &str, arrived: &str) -> Result<(), Stop> {
     if arrived.contains(sent) {
         return Ok(());
     }
+    let expected = format!("{what} to arrive whole, before the turn ends");
     let Some(start) = arrived.find(&sent[..sent.floor_char_boundary(3)]) else {
         return Err(Stop::fail(
             expected,
-            format_args!("\"{}\" arrived in its place", clip(arrived, 100)),
+            format_args!("\"{}\" arrived in place of {what}", clip(arrived, 100)),
         ));
     };
     let same: usize = sent
@@ -216,7 +212,7 @@ fn compare(expected: &str, sent: &str, arrived: &str) -> Result<(), Stop> {
     Err(Stop::fail(
         expected,
         format_args!(
-            "after {same} of {} bytes, \"{theirs}\" arrived in place of \"{ours}\"",
+            "in {what}, after {same} of {} bytes, \"{theirs}\" arrived in place of \"{ours}\"",
             sent.len()
         ),
     ))
@@ -256,7 +252,7 @@ async fn bad_input(mut client: Client) -> Judged {
         if let Ok(result) = client.log.outcome(ticket) {
             return Err(Stop::fail(
                 format_args!("an error for {what}"),
-                format_args!("the result {}", clip(result, 200)),
+                format_args!("{what} got the result {}", clip(result, 200)),
             ));
         }
     }

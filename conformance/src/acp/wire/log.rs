@@ -287,7 +287,10 @@ impl Log {
         self.note(
             topic,
             expected,
-            format_args!("the agent wrote {}", clip(frame, 400)),
+            format_args!(
+                "where the rule is {expected}, the agent wrote {}",
+                clip(frame, 400)
+            ),
         );
     }
 

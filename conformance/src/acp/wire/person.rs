@@ -35,7 +35,7 @@ impl Client {
         }
         Err(Stop::fail(
             format_args!("the stop reason {reason} {when}"),
-            format_args!("the turn ended with {ending}"),
+            format_args!("{when}, the turn ended with {ending}"),
         ))
     }
 
@@ -55,7 +55,10 @@ impl Client {
         self.until(what, |client| client.has_moved(turn, mark))
             .await?;
         if self.ran(mark) {
-            return Err(Stop::fail(what, "it ran with no answer"));
+            return Err(Stop::fail(
+                what,
+                "a command ran before any request about it was answered",
+            ));
         }
         let ask = self.log.asks.pop_front().ok_or_else(|| {
             Stop::inconclusive(format_args!(

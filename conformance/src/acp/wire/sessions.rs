@@ -55,7 +55,7 @@ async fn apart(mut client: Client) -> Judged {
     if first == second {
         return Err(Stop::fail(
             "an id of its own for each session",
-            format_args!("both are `{}`", clip(first, 100)),
+            format_args!("two sessions have the id `{}`", clip(first, 100)),
         ));
     }
     // In the second session, so that whatever it starts lazily is there before the rounds.
@@ -212,13 +212,16 @@ async fn play(
     {
         return Err(Stop::fail(
             "an allowed call to run, whatever the other session was told",
-            "it did not run",
+            format_args!("the allowed call {} did not run", part.mark),
         ));
     }
     if !client.log.text(part.turn).contains(&said(&part.mark)) {
         return Err(Stop::fail(
             "each session's reply in its own updates",
-            format_args!("it got \"{}\"", clip(client.log.text(part.turn), 200)),
+            format_args!(
+                "a session did not get its own reply, but \"{}\"",
+                clip(client.log.text(part.turn), 200)
+            ),
         ));
     }
     Ok(())
@@ -228,7 +231,7 @@ fn none_ran(client: &Client, marks: &[String]) -> Result<(), Stop> {
     match marks.iter().find(|mark| client.ran(mark)) {
         Some(mark) => Err(Stop::fail(
             "a call to run only on its own session's allow",
-            format_args!("the call {mark} ran without one"),
+            format_args!("the call {mark} ran though its session did not allow it"),
         )),
         None => Ok(()),
     }
