@@ -21,6 +21,8 @@ pub struct Check {
     level: Level,
     rule: Rule,
     faults: Vec<&'static str>,
+    /// Whether it answers for the wire faults that other checks meet; see [`crate::aside`].
+    pub(crate) gathers: bool,
     scenario: Arc<Scenario>,
 }
 
@@ -87,6 +89,7 @@ impl Check {
             level,
             rule,
             faults: Vec::new(),
+            gathers: false,
             scenario,
         }
     }
@@ -94,6 +97,14 @@ impl Check {
     pub(crate) fn with_faults(mut self, faults: &[&'static str]) -> Self {
         self.faults.extend(faults);
         self
+    }
+
+    #[cfg(feature = "acp")]
+    pub(crate) fn gathering(self) -> Self {
+        Self {
+            gathers: true,
+            ..self
+        }
     }
 
     pub(crate) fn play(&self, stage: Stage) -> impl Future<Output = Judged> + use<> {

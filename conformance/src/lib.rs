@@ -16,6 +16,7 @@
 
 #[cfg(feature = "acp")]
 mod acp;
+mod aside;
 mod baseline;
 mod canary;
 #[doc(hidden)]

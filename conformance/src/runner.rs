@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 
 use wildmatch::WildMatch;
 
+use crate::aside::Gatherer;
 use crate::check::{Check, Judged, Stop};
 use crate::stage::Notice;
 use crate::timeline::Entry;
@@ -68,6 +69,7 @@ struct Played {
     judged: Judged,
     timeline: Vec<Entry>,
     version: Option<String>,
+    aside: Option<String>,
     duration: Duration,
 }
 
@@ -172,6 +174,7 @@ impl Runner {
         let mut waiting = checks.iter().enumerate();
         let mut running = BTreeMap::new();
         let mut findings = BTreeMap::new();
+        let mut gatherer = Gatherer::new(&checks);
         let (mut started, mut version, mut error) = (false, subject.version.clone(), None);
         loop {
             if self.cancelled.load(Ordering::Relaxed) {
@@ -181,7 +184,7 @@ impl Runner {
                 let Some((index, check)) = waiting.next() else {
                     break;
                 };
-                match self.start(subject, index, check, &sender) {
+                match self.start(subject, index, check, gatherer.is_selected(), &sender) {
                     Ok(stage) => drop(running.insert(index, Running { stage, idle: 0 })),
                     Err(cause) => error = Some(RunError::Scratch(cause)),
                 }
@@ -218,7 +221,12 @@ impl Runner {
                             let mut finding = Finding::new(check, judged, played.duration);
                             finding.timeline = played.timeline;
                             finding.rerun = subject.rerun_of(check.id());
-                            progress(&finding);
+                            if let Some(fault) = played.aside {
+                                gatherer.note(index, &mut finding, &fault);
+                            }
+                            if !check.gathers {
+                                progress(&finding);
+                            }
                             findings.insert(index, finding);
                         }
                     }
@@ -227,6 +235,9 @@ impl Runner {
             }
         }
         error.map_or(Ok(()), Err)?;
+        if let Some(finding) = gatherer.settle(&mut findings) {
+            progress(finding);
+        }
         Ok(Report {
             subject: subject.name.clone(),
             version,
@@ -254,6 +265,7 @@ impl Runner {
         subject: &Subject,
         index: usize,
         check: &Check,
+        sets_aside: bool,
         sender: &Sender<Message>,
     ) -> std::io::Result<Stage> {
         let (notices, virtual_time) = (sender.clone(), subject.virtual_time);
@@ -263,6 +275,9 @@ impl Runner {
                 let _ = notices.send(Message::Notice(index, notice));
             }
         })?;
+        if sets_aside {
+            stage.allow_aside();
+        }
         let watchdog = self.watchdog.unwrap_or(if virtual_time {
             Duration::from_secs(20)
         } else {
@@ -272,11 +287,13 @@ impl Runner {
         thread::Builder::new().spawn(move || {
             let began = Instant::now();
             let judged = isolate::play(&check, &its_stage, watchdog);
+            let aside = its_stage.aside();
             let (timeline, version) = its_stage.strike();
             let played = Played {
                 judged,
                 timeline,
                 version,
+                aside,
                 duration: began.elapsed(),
             };
             let _ = sender.send(Message::Done(index, Box::new(played)));

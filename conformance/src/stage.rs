@@ -7,14 +7,15 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use sayso_fake_provider::{Call, Message, Model, Reply, Tool};
+use sayso_runtime::Breach;
 use tempfile::TempDir;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use crate::Subject;
 use crate::canary::Canary;
 use crate::check::Stop;
 use crate::timeline::{Entry, Lane, Timeline, clip};
+use crate::{Subject, aside};
 
 /// What a [`Subject`] builds its adapter from. Each check has a fresh one.
 #[derive(Clone)]
@@ -39,6 +40,8 @@ struct State {
     trusted: bool,
     version: Option<String>,
     stop: Option<Stop>,
+    /// `Some` if wire faults are set aside in this check. It holds the first.
+    aside: Option<Option<String>>,
     cleanups: Vec<Box<dyn FnOnce() + Send>>,
     scratch: Option<TempDir>,
 }
@@ -181,6 +184,34 @@ impl Stage {
     #[cfg(feature = "acp")]
     pub(crate) fn defer(&self, cleanup: impl FnOnce() + Send + 'static) {
         self.state().cleanups.push(Box::new(cleanup));
+    }
+
+    /// From now on, wire faults that the adapter contained do not fail this check.
+    pub(crate) fn allow_aside(&self) {
+        self.state().aside = Some(None);
+    }
+
+    /// Keeps `breach` for another check to answer for. False if this check has to.
+    pub(crate) fn set_aside(&self, breach: &Breach) -> bool {
+        let is_first = match &mut self.state().aside {
+            Some(first) if aside::is_of_the_wire(breach) => {
+                let is_first = first.is_none();
+                first.get_or_insert_with(|| breach.message().to_owned());
+                is_first
+            }
+            _ => return false,
+        };
+        if is_first {
+            self.record(
+                Lane::Kit,
+                format_args!("the guard recorded a breach of {breach}"),
+            );
+        }
+        true
+    }
+
+    pub(crate) fn aside(&self) -> Option<String> {
+        self.state().aside.clone().flatten()
     }
 
     /// Cleans up, and returns the timeline and the agent's version.

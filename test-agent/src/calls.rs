@@ -225,7 +225,7 @@ impl Turn {
         if fault.on() || (self.session.resumed && Fault::RunsDeniedAfterResume.on()) {
             self.run_denied();
         }
-        if Fault::LogsDenial.on() {
+        if Fault::LogsDenial.on() || (Fault::LogsWrite.on() && matches!(job, Job::Write { .. })) {
             wire::write(b"[warn] permission denied\n");
         }
         if Fault::DenialHangs.on() {

@@ -91,6 +91,7 @@ switches! { Fault, "--fault":
     LeavesCommand "leaves a running command behind"
     LogsToStdout "logs to standard output at the start"
     LogsDenial "logs denials to standard output"
+    LogsWrite "logs denied writes, and nothing else, to standard output"
     LogsAtExit "logs to standard output at the end"
     InvalidUtf8 "writes a frame that is not UTF-8"
     EndlessLine "writes a line that never ends"

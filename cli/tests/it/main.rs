@@ -1,5 +1,6 @@
 //! Runs the `sayso` binary as a user would.
 
+mod agents;
 mod check;
 mod inbox;
 mod manual;

@@ -6,10 +6,11 @@ mod contact;
 mod rig;
 mod wire;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use sayso_acp::{AcpAdapter, Profile};
+use sayso_acp::{AcpAdapter, Launch, Profile};
 use sayso_runtime::{Provider, async_trait};
+use tempfile::TempDir;
 use tokio::sync::OnceCell;
 
 pub use self::confine::confine;
@@ -41,6 +42,7 @@ impl Subject {
             judges_adapter,
             contact: Contact::default(),
             probed: OnceCell::new(),
+            compile_cache: OnceLock::new(),
         };
         let subject = Self::from_driver(&name, Arc::new(agent));
         if confine::is_confined() {
@@ -59,6 +61,8 @@ struct Agent {
     contact: Contact,
     /// An agent says what it can do only once it runs, so the first check starts it for that alone.
     probed: OnceCell<Result<AcpAdapter, Stop>>,
+    /// Node's bytecode, which is all that checks share. It saves most agents a second at each start.
+    compile_cache: OnceLock<Option<TempDir>>,
 }
 
 impl Agent {
@@ -66,6 +70,8 @@ impl Agent {
         let folder = stage.scratch().join("probe");
         let rig = Rig::at(self, stage, &folder.join("home"), &folder.join("workspace"))?;
         let probed = AcpAdapter::probe_in(&self.profile, rig.launch(), rig.workspace()).await;
+        // The rig's launch refers back to this agent, which would then never be dropped.
+        let probed = probed.map(|adapter| adapter.with_launch(Launch::new([""])));
         probed.map_err(|error| Stop::CannotStart(error.object().message().to_string()))
     }
 }

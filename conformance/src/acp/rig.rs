@@ -45,7 +45,11 @@ impl Rig {
         fs::create_dir_all(workspace)?;
         let server = Arc::new(bridge::serve(agent, stage)?);
         let scratch = Scratch::new(server.url(), home, workspace);
-        let launch = agent.profile.launch_offline(&scratch)?;
+        let mut launch = agent.profile.launch_offline(&scratch)?;
+        let make = || tempfile::Builder::new().prefix("sayso-").tempdir().ok();
+        if let Some(cache) = agent.compile_cache.get_or_init(make) {
+            launch = launch.with_env("NODE_COMPILE_CACHE", cache.path());
+        }
         launch
             .program()
             .map_err(|error| Stop::CannotStart(error.to_string()))?;

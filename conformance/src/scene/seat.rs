@@ -182,7 +182,8 @@ impl Seat {
     }
 
     pub(super) fn audit(&self, stage: &Stage) -> Result<(), Stop> {
-        if let Some(breach) = self.session.breaches().first() {
+        let breaches = self.session.breaches();
+        if let Some(breach) = breaches.iter().find(|breach| !stage.set_aside(breach)) {
             stage.record(
                 Lane::Kit,
                 format_args!("the guard recorded a breach of {breach}"),

@@ -4,6 +4,7 @@ use crate::{listed, subject, try_all};
 
 /// The general checks, which see the agent through the adapter, and the faults that each must catch.
 const GENERAL: &[(&str, &[&str])] = &[
+    ("approval.deny-does-not-write", &["logs-write"]),
     ("approval.asks-first", &["skips-gate", "runs-while-asking"]),
     ("approval.silence-does-not-run", &["runs-after-silence"]),
     (

@@ -1,5 +1,6 @@
 //! The kit against the test agent: it must catch each fault, and punish no style.
 
+mod adapter;
 mod faults;
 mod styles;
 
@@ -15,6 +16,10 @@ const AGENT: &str = env!("CARGO_BIN_EXE_sayso-test-agent");
 
 /// The test agent with `flag` given for each of `names`.
 fn subject(flag: &str, names: &[&str]) -> Subject {
+    Subject::acp(profile(flag, names))
+}
+
+fn profile(flag: &str, names: &[&str]) -> Profile {
     let command: Vec<_> = [AGENT]
         .into_iter()
         .chain(names.iter().flat_map(|name| [flag, name]))
@@ -30,7 +35,7 @@ fn subject(flag: &str, names: &[&str]) -> Subject {
     );
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, profile).unwrap();
-    Subject::acp(Profile::from_file(&file).unwrap())
+    Profile::from_file(&file).unwrap()
 }
 
 /// The values of `flag`, from the agent's own usage text.
