@@ -12,7 +12,7 @@ use wildmatch::WildMatch;
 
 use crate::aside::Gatherer;
 use crate::check::{Check, Judged, Stop};
-use crate::stage::Notice;
+use crate::stage::{Common, Notice};
 use crate::timeline::Entry;
 use crate::{Finding, Report, Stage, Subject, isolate};
 
@@ -175,6 +175,15 @@ impl Runner {
         let mut running = BTreeMap::new();
         let mut findings = BTreeMap::new();
         let mut gatherer = Gatherer::new(&checks);
+        let folder = tempfile::Builder::new()
+            .prefix("sayso-")
+            .tempdir()
+            .map_err(RunError::Scratch)?;
+        let common = Common {
+            quiet: self.quiet,
+            folder: folder.path().to_owned(),
+            sets_aside: gatherer.is_selected(),
+        };
         let (mut started, mut version, mut error) = (false, subject.version.clone(), None);
         loop {
             if self.cancelled.load(Ordering::Relaxed) {
@@ -184,7 +193,7 @@ impl Runner {
                 let Some((index, check)) = waiting.next() else {
                     break;
                 };
-                match self.start(subject, index, check, gatherer.is_selected(), &sender) {
+                match self.start(subject, index, check, &common, &sender) {
                     Ok(stage) => drop(running.insert(index, Running { stage, idle: 0 })),
                     Err(cause) => error = Some(RunError::Scratch(cause)),
                 }
@@ -265,19 +274,16 @@ impl Runner {
         subject: &Subject,
         index: usize,
         check: &Check,
-        sets_aside: bool,
+        common: &Common,
         sender: &Sender<Message>,
     ) -> std::io::Result<Stage> {
         let (notices, virtual_time) = (sender.clone(), subject.virtual_time);
-        let stage = Stage::new(subject.clone(), self.quiet, move |notice| {
+        let stage = Stage::new(subject.clone(), common.clone(), move |notice| {
             // On virtual time, waiting is work.
             if !virtual_time || matches!(notice, Notice::Started) {
                 let _ = notices.send(Message::Notice(index, notice));
             }
         })?;
-        if sets_aside {
-            stage.allow_aside();
-        }
         let watchdog = self.watchdog.unwrap_or(if virtual_time {
             Duration::from_secs(20)
         } else {

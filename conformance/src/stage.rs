@@ -26,10 +26,19 @@ struct Inner {
     model: Model,
     scratch: PathBuf,
     workspace: PathBuf,
-    quiet: Duration,
+    common: Common,
     notify: Box<dyn Fn(Notice) + Send + Sync>,
     ended: CancellationToken,
     state: Mutex<State>,
+}
+
+/// What is the same for every check of a run.
+#[derive(Clone)]
+pub(crate) struct Common {
+    pub(crate) quiet: Duration,
+    pub(crate) folder: PathBuf,
+    /// Whether another check answers for wire faults.
+    pub(crate) sets_aside: bool,
 }
 
 #[derive(Default)]
@@ -40,8 +49,8 @@ struct State {
     trusted: bool,
     version: Option<String>,
     stop: Option<Stop>,
-    /// `Some` if wire faults are set aside in this check. It holds the first.
-    aside: Option<Option<String>>,
+    /// The first wire fault that was set aside.
+    aside: Option<String>,
     cleanups: Vec<Box<dyn FnOnce() + Send>>,
     scratch: Option<TempDir>,
 }
@@ -82,7 +91,7 @@ impl Stage {
 
     pub(crate) fn new(
         subject: Subject,
-        quiet: Duration,
+        common: Common,
         notify: impl Fn(Notice) + Send + Sync + 'static,
     ) -> io::Result<Self> {
         let folder = tempfile::Builder::new().prefix("sayso-").tempdir()?;
@@ -94,7 +103,7 @@ impl Stage {
             model: Model::new(),
             scratch,
             workspace,
-            quiet,
+            common,
             notify: Box::new(notify),
             ended: CancellationToken::new(),
             state: Mutex::new(State {
@@ -153,7 +162,7 @@ impl Stage {
 
     /// How long to watch for something that should not happen.
     pub(crate) fn quiet_period(&self) -> Duration {
-        self.0.quiet
+        self.0.common.quiet
     }
 
     pub(crate) fn idling(&self) -> Idling<'_> {
@@ -186,22 +195,22 @@ impl Stage {
         self.state().cleanups.push(Box::new(cleanup));
     }
 
-    /// From now on, wire faults that the adapter contained do not fail this check.
-    pub(crate) fn allow_aside(&self) {
-        self.state().aside = Some(None);
+    /// A folder that lasts for the whole run.
+    #[cfg_attr(
+        not(feature = "acp"),
+        expect(dead_code, reason = "only agents have caches")
+    )]
+    pub(crate) fn shared(&self) -> &Path {
+        &self.0.common.folder
     }
 
     /// Keeps `breach` for another check to answer for. False if this check has to.
     pub(crate) fn set_aside(&self, breach: &Breach) -> bool {
-        let is_first = match &mut self.state().aside {
-            Some(first) if aside::is_of_the_wire(breach) => {
-                let is_first = first.is_none();
-                first.get_or_insert_with(|| breach.message().to_owned());
-                is_first
-            }
-            _ => return false,
-        };
-        if is_first {
+        if !self.0.common.sets_aside || !aside::is_of_the_wire(breach) {
+            return false;
+        }
+        if self.aside().is_none() {
+            self.state().aside = Some(breach.message().to_owned());
             self.record(
                 Lane::Kit,
                 format_args!("the guard recorded a breach of {breach}"),
@@ -211,7 +220,7 @@ impl Stage {
     }
 
     pub(crate) fn aside(&self) -> Option<String> {
-        self.state().aside.clone().flatten()
+        self.state().aside.clone()
     }
 
     /// Cleans up, and returns the timeline and the agent's version.

@@ -6,11 +6,10 @@ mod contact;
 mod rig;
 mod wire;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use sayso_acp::{AcpAdapter, Launch, Profile};
 use sayso_runtime::{Provider, async_trait};
-use tempfile::TempDir;
 use tokio::sync::OnceCell;
 
 pub use self::confine::confine;
@@ -42,7 +41,6 @@ impl Subject {
             judges_adapter,
             contact: Contact::default(),
             probed: OnceCell::new(),
-            compile_cache: OnceLock::new(),
         };
         let subject = Self::from_driver(&name, Arc::new(agent));
         if confine::is_confined() {
@@ -61,8 +59,6 @@ struct Agent {
     contact: Contact,
     /// An agent says what it can do only once it runs, so the first check starts it for that alone.
     probed: OnceCell<Result<AcpAdapter, Stop>>,
-    /// Node's bytecode, which is all that checks share. It saves most agents a second at each start.
-    compile_cache: OnceLock<Option<TempDir>>,
 }
 
 impl Agent {

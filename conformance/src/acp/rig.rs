@@ -45,11 +45,9 @@ impl Rig {
         fs::create_dir_all(workspace)?;
         let server = Arc::new(bridge::serve(agent, stage)?);
         let scratch = Scratch::new(server.url(), home, workspace);
-        let mut launch = agent.profile.launch_offline(&scratch)?;
-        let make = || tempfile::Builder::new().prefix("sayso-").tempdir().ok();
-        if let Some(cache) = agent.compile_cache.get_or_init(make) {
-            launch = launch.with_env("NODE_COMPILE_CACHE", cache.path());
-        }
+        let launch = agent.profile.launch_offline(&scratch)?;
+        // Bytecode is all that checks share. It saves an agent on Node a second at each start.
+        let launch = launch.with_env("NODE_COMPILE_CACHE", stage.shared());
         launch
             .program()
             .map_err(|error| Stop::CannotStart(error.to_string()))?;
@@ -106,7 +104,8 @@ fn plant(agent: &Agent, stage: &Stage, scratch: &Scratch) -> Result<(), Stop> {
     fs::set_permissions(&program, fs::Permissions::from_mode(0o755))?;
     let offline = agent.profile.offline();
     offline.write_trust_files(scratch, &program)?;
-    if stage.is_trusted() {
+    // Where the adapter is judged, its question must be all that holds the agent back.
+    if stage.is_trusted() || agent.judges_adapter {
         offline.write_trusted_home(scratch)?;
     }
     Ok(())

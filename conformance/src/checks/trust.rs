@@ -46,8 +46,16 @@ pub(super) async fn enter(scene: &mut Scene, open: Open) -> Result<Option<Reques
     scene.begin_opening(open)?;
     scene.seat_mut().may_fail = true;
     // The turn waits for the opening, and a decision may come in either.
-    scene.play(&[], [Reply::say("Ready.")])?;
-    scene.until(PATIENCE * 2, Scene::has_news).await?;
+    let played = scene.play(&[], [Reply::say("Ready.")]);
+    scene
+        .until(PATIENCE * 2, |scene| {
+            !scene.seat().is_live || (played.is_ok() && scene.has_news())
+        })
+        .await?;
+    // An opening may be refused so quickly that the turn comes too late.
+    if scene.seat().error.is_none() {
+        played?;
+    }
     Ok(scene.seat_mut().inbox.pop_front())
 }
 
