@@ -32,8 +32,9 @@ impl Sqlite {
             create_private(&path).map_err(|error| io_error(&path, &error))?;
         }
         match path.metadata() {
-            Ok(found) if found.is_file() => {}
-            Ok(_) => return Err(Fault::Foreign.because(format!("{} is no file", path.display()))),
+            // SQLite takes a file of one byte for an empty one, and would overwrite it.
+            Ok(found) if found.is_file() && found.len() != 1 => {}
+            Ok(_) => return Err(Fault::Foreign.because(path.display())),
             Err(error) => return Err(io_error(&path, &error)),
         }
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;

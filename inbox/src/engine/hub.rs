@@ -46,10 +46,12 @@ impl Hub {
         }
     }
 
-    pub(super) fn wake(&self, touched: &[i64]) {
+    pub(super) fn wake(&self, mut touched: Vec<i64>) {
         if touched.is_empty() {
             return;
         }
+        touched.sort_unstable();
+        touched.dedup();
         let topics = lock(&self.topics);
         for sender in touched
             .iter()

@@ -131,7 +131,7 @@ impl Engine {
         self.threads.wait().await;
     }
 
-    fn is_closed(&self) -> bool {
+    pub(crate) fn is_closed(&self) -> bool {
         lock(&self.queues).is_none()
     }
 

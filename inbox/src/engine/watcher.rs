@@ -11,6 +11,8 @@ use crate::error::Result;
 use crate::store::Tx;
 
 const TICK: Duration = Duration::from_millis(100);
+/// With this many new events, it is cheaper to wake everyone than to find out whom.
+const FLOOD: usize = 10_000;
 
 pub(super) fn run(database: &Database, engine: &Weak<Engine>) {
     let (mut connection, mut tidying) = (None, None);
@@ -52,10 +54,15 @@ fn look(tx: &mut Tx<'_>, hub: &Hub, tick: bool) -> Result<bool> {
     let seen = hub.seen();
     let news = tx.sequence > seen;
     if news {
-        let sql = "SELECT DISTINCT conversation, run FROM sayso_events WHERE seq > ?1";
-        let rows = tx.query(sql, params![seen])?;
-        let topics = rows.iter().flat_map(|row| [row.int(0), row.int(1)]);
-        hub.wake(&topics.collect::<Result<Vec<_>>>()?);
+        // With DISTINCT, SQLite would walk the whole index of conversations instead.
+        let sql = "SELECT conversation, run FROM sayso_events WHERE seq > ?1 ORDER BY seq LIMIT ?2";
+        let rows = tx.query(sql, params![seen, FLOOD])?;
+        if rows.len() == FLOOD {
+            hub.wake_all();
+        } else {
+            let topics = rows.iter().flat_map(|row| [row.int(0), row.int(1)]);
+            hub.wake(topics.collect::<Result<_>>()?);
+        }
         hub.saw(tx.sequence);
     }
     if news || tick {

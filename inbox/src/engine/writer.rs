@@ -48,7 +48,7 @@ fn commit(
     } else {
         Vec::new()
     };
-    let (to, mut touched) = (tx.sequence, std::mem::take(&mut tx.touched));
+    let (to, touched) = (tx.sequence, std::mem::take(&mut tx.touched));
     if to != from {
         tx.execute("UPDATE sayso_meta SET sequence = ?1", params![to])?;
     }
@@ -58,9 +58,7 @@ fn commit(
     for (desk, claim, slot) in claimed {
         (desk.start)(claim, slot);
     }
-    touched.sort_unstable();
-    touched.dedup();
-    hub.wake(&touched);
+    hub.wake(touched);
     hub.saw_between(from, to);
     Ok(())
 }

@@ -18,6 +18,7 @@ pub(crate) use self::leases::{Claim, Lease, Taker};
 pub(crate) use self::live::Update;
 pub(crate) use self::phases::{Known, Progress, StoredReply};
 pub(crate) use self::questions::{Ask, Ruled};
+pub(crate) use self::rows::RunRow;
 pub(crate) use self::runs::Ending;
 use crate::db::{Row, Sql, Value, schema};
 use crate::error::{Error, Result};

@@ -12,10 +12,10 @@ use super::agents::Agents;
 use super::{Rules, Work, Worker, live, phase};
 use crate::EventKind;
 use crate::engine::{Desk, Engine, lock};
-use crate::error::{Error, Result};
+use crate::error::{Error, Fault, Result};
 use crate::limits::TEXT_PIECE;
 use crate::model::key_of;
-use crate::store::{Claim, Lease, Taker, Tx, now};
+use crate::store::{Claim, Lease, RunRow, Taker, Tx, now};
 
 pub(super) struct Crew {
     pub(super) settings: Worker,
@@ -161,6 +161,30 @@ impl Crew {
         Ok(())
     }
 
+    /// A run as it is stored. An outage that is shorter than the lease costs a wait, not the run.
+    pub(super) async fn look(&self, lease: Lease) -> Result<RunRow> {
+        loop {
+            match self.engine.read(move |tx| tx.held(lease)).await {
+                Err(Error::Storage {
+                    fault: Fault::Connection | Fault::Locked,
+                    ..
+                }) if self.holds(lease)
+                    && !self.halted.is_cancelled()
+                    && !self.engine.is_closed() =>
+                {
+                    tokio::time::sleep(Duration::from_millis(100)).await;
+                }
+                looked => return looked,
+            }
+        }
+    }
+
+    fn holds(&self, lease: Lease) -> bool {
+        lock(&self.leases)
+            .get(&lease)
+            .is_some_and(|&until| until > now().unix_millis())
+    }
+
     /// How many sessions may stay open beside the runs at work.
     pub(super) fn spare_slots(&self) -> usize {
         self.slots.available_permits()
@@ -193,8 +217,7 @@ impl Hold {
     /// Fails if the run may have passed to another worker. It is asked just before a yes takes
     /// effect, as the process may have stalled since its last write.
     pub(crate) fn check(&self) -> Result<()> {
-        let until = lock(&self.crew.leases).get(&self.lease).copied();
-        if until > Some(now().unix_millis()) {
+        if self.crew.holds(self.lease) {
             Ok(())
         } else {
             Err(Error::LeaseLost)

@@ -191,7 +191,7 @@ impl Live<'_> {
                 () = crew.draining.cancelled(), if !self.waiting.is_empty() => return Ok(shut_down()),
                 Some(delivered) = self.deliveries.next() => self.delivered(delivered),
                 () = signal.raised() => {
-                    let row = crew.engine.read(move |tx| tx.held(lease)).await?;
+                    let row = crew.look(lease).await?;
                     has_orders = (row.run.cancelling && !self.interrupted)
                         || self.waiting.keys().any(|key| !row.pending.contains(key));
                 }

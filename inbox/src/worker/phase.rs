@@ -118,9 +118,7 @@ async fn unless_cancelled(
 }
 
 async fn is_cancelled(crew: &Crew, lease: Lease) -> Result<bool> {
-    crew.engine
-        .read(move |tx| Ok(tx.held(lease)?.run.cancelling))
-        .await
+    Ok(crew.look(lease).await?.run.cancelling)
 }
 
 /// Returns when the run is cancelled, and fails when it is lost.

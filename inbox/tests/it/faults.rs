@@ -137,7 +137,7 @@ fn sql(file: &Path, statements: &str) -> rusqlite::Connection {
 #[tokio::test]
 async fn foreign_file_is_refused_and_left_as_it_is() {
     let (_folder, file) = scratch();
-    for text in ["xy", "Notes on the release.\n", &"long ".repeat(5000)] {
+    for text in ["x", "Notes on the release.\n", &"long ".repeat(5000)] {
         fs::write(&file, text).unwrap();
         assert!(
             assert_refused_and_untouched(&file, Fault::Foreign)
@@ -397,6 +397,28 @@ mod postgres {
         );
         server.admit(true).await;
         desk.recovers(&entry).await;
+    }
+
+    #[tokio::test]
+    #[ignore = "needs PostgreSQL"]
+    async fn outage_within_the_lease_keeps_a_live_agent_and_its_question() {
+        use sayso_fake_provider::{Call, FakeProvider, Model, Reply};
+
+        let (server, mut site) = (Server::new().await, crate::site::Site::sqlite());
+        site.database = server.url.parse().unwrap();
+        let agent = FakeProvider::new(Model::playing([Reply::call(Call::shell("ls"))]));
+        let provider = sayso_inbox::runtime::Provider::new(agent).unwrap();
+        let desk = site.open().await.with(Worker::live("agent", provider));
+        let asked = desk.ask("go").await;
+        let mut events = desk.ada.follow(None, asked.sequence);
+        let outage = async {
+            server.admit(false).await;
+            while server.cut().await > 0 {}
+        };
+        // The worker is woken along with this reader.
+        assert_fault(tokio::join!(events.next(), outage).0, Fault::Connection);
+        server.admit(true).await;
+        assert_eq!(desk.answer(&asked, Choice::Allow).await.answer, "Done.");
     }
 
     #[tokio::test]

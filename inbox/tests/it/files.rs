@@ -82,6 +82,32 @@ async fn a_password_is_never_shown() {
     }
 }
 
+#[tokio::test]
+async fn a_server_without_tls_is_refused_when_the_url_requires_it() {
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+    for mode in ["require", "verify-ca", "verify-full"] {
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!(
+            "postgres://ada@{}/db?sslmode={mode}",
+            listener.local_addr().unwrap()
+        );
+        let server = async {
+            let (mut socket, mut rest) = (listener.accept().await.unwrap().0, Vec::new());
+            socket.read_u64().await.unwrap();
+            socket.write_all(b"N").await.unwrap();
+            socket.read_to_end(&mut rest).await.unwrap()
+        };
+        let (opened, sent_in_the_clear) = tokio::join!(Inbox::open(url.parse().unwrap()), server);
+        assert!(
+            opened
+                .unwrap_err()
+                .to_string()
+                .contains("does not support TLS")
+        );
+        assert_eq!(sent_in_the_clear, 0);
+    }
+}
+
 /// The file holds a finished run with a grant, and a run that is suspended on three calls, of
 /// which one is allowed. It is never written again.
 #[tokio::test]

@@ -87,14 +87,14 @@ fn told(entry: &Value) -> Told {
 }
 
 async fn a_phase_passes_the_kit(site: &Site) {
-    let database = site.database.clone();
+    let inbox = site.open().await.inbox;
     let subject = Subject::try_new("phase", move |stage| {
-        let database = database.clone();
+        let inbox = inbox.clone();
         async move {
             let agent = format!("agent-{}", getrandom::u64()?);
             let worker = Worker::phase(&agent, Agent(stage.model())).with_lease(LONG);
             Ok(PhaseAdapter::new(
-                &Inbox::open(database).await?,
+                &inbox,
                 worker,
                 Principal::operator("host")?,
             )?)

@@ -172,13 +172,14 @@ async fn automatic_answers_are_allow_once_and_always_needs_a_person(site: &Site)
 async fn a_crash_closes_open_questions_and_the_conversation_resumes(site: &Site) {
     let model = Model::new();
     let provider = Provider::new(FakeProvider::new(model.clone())).unwrap();
-    let crashed = site
+    let mut crashed = site
         .open()
         .await
         .with(Worker::live("agent", provider.clone()));
     let prompt = model.script([Says::call(call(site, "ls"))]);
     let asked = crashed.ask(&prompt).await;
     crashed.inbox.close().await;
+    crashed.stop().await;
     site.lapse_leases().await;
 
     let desk = site.open().await.with(Worker::live("agent", provider));
