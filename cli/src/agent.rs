@@ -7,6 +7,7 @@ use anyhow::{Context, anyhow, ensure};
 use clap::builder::PossibleValuesParser;
 use sayso_acp::{AcpAdapter, Profile};
 use sayso_conformance::Subject;
+use sha2::{Digest, Sha256};
 
 /// With none of these, the agent is the fake one.
 #[derive(clap::Args)]
@@ -26,6 +27,8 @@ pub(crate) struct Args {
 /// A real agent.
 pub(crate) struct Agent {
     profile: Profile,
+    /// Set for a bare command, whose profile is named by all its arguments.
+    alias: Option<String>,
     /// The flags that name it alone, as they would be typed.
     flags: String,
 }
@@ -36,12 +39,17 @@ impl Args {
         let mut agents = Vec::new();
         for name in &self.agent {
             let flags = format!("--agent {name}");
-            agents.push(Profile::built_in(name).map(|profile| Agent { profile, flags }));
+            agents.push(Profile::built_in(name).map(|profile| Agent {
+                profile,
+                alias: None,
+                flags,
+            }));
         }
         for file in &self.profile {
             let flags = format!("--profile {}", typed(&[file]));
             agents.push(Some(Agent {
                 profile: Profile::from_file(file)?,
+                alias: None,
                 flags,
             }));
         }
@@ -49,6 +57,7 @@ impl Args {
             let flags = format!("-- {}", typed(&self.command));
             agents.push(Some(Agent {
                 profile: Profile::from_command(&self.command)?,
+                alias: Some(alias(&self.command)),
                 flags,
             }));
         }
@@ -67,8 +76,9 @@ impl Args {
 }
 
 impl Agent {
+    /// Its name in the inbox, which every user sees.
     pub(crate) fn name(&self) -> &str {
-        self.profile.name()
+        self.alias.as_deref().unwrap_or(self.profile.name())
     }
 
     /// The agent offline, for checks.
@@ -97,8 +107,15 @@ impl Agent {
             Some(folder) => AcpAdapter::probe_in(&self.profile, launch, folder).await,
             None => AcpAdapter::probe(&self.profile, launch).await,
         };
-        probed.map_err(|error| anyhow!("{} could not start: {error}", self.profile.name()))
+        probed.map_err(|error| anyhow!("{} could not start: {error}", self.name()))
     }
+}
+
+/// Such as `npx-1f0c9a2e`. Arguments may hold a secret, yet two commands must not share their runs.
+fn alias(command: &[OsString]) -> String {
+    let program = Path::new(&command[0]).file_name().unwrap_or_default();
+    let hash = format!("{:x}", Sha256::digest(typed(command)));
+    format!("{}-{hash:.8}", program.display())
 }
 
 fn names() -> PossibleValuesParser {

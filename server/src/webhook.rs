@@ -268,18 +268,14 @@ impl fmt::Debug for Webhook {
 mod tests {
     use super::*;
 
-    /// The example that the specification's own libraries are tested with.
+    /// The expected value is that of the reference library, `standardwebhooks` on PyPI.
     #[test]
     fn the_signature_is_that_of_standard_webhooks() {
-        let secret = "whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw";
+        let secret = "whsec_dHdlbnR5LWZvdXIgYnl0ZXMgb2Yga2V5";
         let webhook = Webhook::new("http://127.0.0.1/", secret).unwrap();
         assert_eq!(
-            webhook.sign(
-                "msg_p5jXN8AQM9LWM0D4loKWxJek",
-                1614265330,
-                r#"{"test": 2432232314}"#
-            ),
-            "v1,g0hM9SsE+OTPJTGt/tmIKtSyZlE3uFJELVlIUOLJ1OE="
+            webhook.sign("q5-9f3c01ab", 1893499200, r#"{"title":"é"}"#),
+            "v1,47xARHf6kzFFC3KcdNamZS72XHLe8oPRzaGe7FsN1Pk="
         );
     }
 }

@@ -4,4 +4,6 @@ mod agents;
 mod check;
 mod inbox;
 mod manual;
+mod real;
+mod serve;
 mod validate;

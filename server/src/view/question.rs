@@ -122,10 +122,13 @@ impl ShownQuestion {
         if let (Question::Form(form), Some(Answer::Form(answers))) =
             (question, decision.map(|decision| &decision.answer))
         {
-            shown.answers = answers
-                .iter()
-                .filter_map(|answer| Some(ShownAnswer::new(form.field(answer.field_id())?, answer)))
-                .collect();
+            let answered = form.fields().iter().filter_map(|field| {
+                let answer = answers
+                    .iter()
+                    .find(|it| it.field_id() == field.field_id())?;
+                Some(ShownAnswer::new(field, answer))
+            });
+            shown.answers = answered.collect();
         }
         // This is the masked action.
         if let Some(action) = &asked.action {

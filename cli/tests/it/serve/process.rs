@@ -1,0 +1,218 @@
+//! Starting, stopping and restarting, and the agent's processes.
+
+use std::process::Command;
+
+use rustix::process::{Pid, test_kill_process};
+use serde_json::json;
+use tempfile::TempDir;
+
+use super::http::{decision, eventually, run, text};
+use super::served::{Served, sayso};
+
+const AGENT: &str = include_str!("agent.sh");
+
+/// What the agent writes down about itself.
+struct Notes(TempDir);
+
+impl Notes {
+    fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    fn path(&self, name: &str) -> String {
+        self.0.path().join(name).to_str().unwrap().to_owned()
+    }
+
+    fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    fn serve(&self, mut command: Command, flags: &[&str]) -> Served {
+        command.env("NOTES", self.0.path());
+        Served::spawn(
+            command,
+            &[&["--token=secret"], flags, &["--", "sh", "-c", AGENT]].concat(),
+        )
+    }
+
+    fn living(&self) -> usize {
+        let lives =
+            |pid: &&str| test_kill_process(Pid::from_raw(pid.parse().unwrap()).unwrap()).is_ok();
+        self.read("pids").lines().filter(lives).count()
+    }
+}
+
+#[test]
+fn the_demos_approvals_and_minted_tokens_survive_a_kill() {
+    let database = Notes::new();
+    let start = || Served::with(&["--database", &database.path("inbox.db")]);
+    let mut ada;
+    let paused = {
+        let server = start();
+        ada = server.mint(json!({"user": "ada", "can_decide": true}));
+        ada.invoke("run: ls")
+    };
+    let server = start();
+    ada.url.clone_from(&server.url);
+    assert_eq!(
+        ada.decide(&paused, "approve").ok()["used_tools"][0]["status"],
+        "completed"
+    );
+}
+
+#[test]
+fn sigterm_ends_streams_cleanly_and_leaves_no_agent_behind() {
+    let notes = Notes::new();
+    let flags = ["--database", &notes.path("inbox.db")];
+    let server = notes.serve(sayso(), &flags);
+    server.decide(&server.invoke("idle"), "deny").ok();
+    let paused = server.invoke("waiting");
+    let page = server.follow("/events");
+    assert_eq!(notes.living(), 2);
+    server.stop();
+    assert_eq!(notes.living(), 0);
+    assert!(page.into_iter().all(|event| event["type"] == "question"));
+
+    let demo = Served::with(&flags);
+    assert_eq!(
+        demo.decide(&paused, "approve").refused(409, "late")["question"]["outcome"],
+        "session_closed"
+    );
+    let messages = format!(
+        "/conversations/{}/messages",
+        text(&paused["conversation_id"])
+    );
+    demo.post(&messages, json!({"message": "hi"}))
+        .refused(409, "other_agent");
+}
+
+#[test]
+fn an_agent_with_an_open_question_is_not_idle_and_counts_as_live() {
+    let notes = Notes::new();
+    let server = notes.serve(sayso(), &["--idle-timeout=1ms", "--max-agents=2"]);
+    let (first, second) = (server.invoke("one"), server.invoke("two"));
+    server
+        .post("/invoke", json!({"message": "three"}))
+        .refused(429, "busy");
+
+    server.decide(&second, "deny").ok();
+    eventually(|| notes.living() < 2);
+    assert_eq!(server.decide(&first, "approve").ok()["status"], "completed");
+    eventually(|| notes.living() == 0);
+}
+
+#[test]
+fn a_word_never_picks_the_agents_own_always() {
+    let notes = Notes::new();
+    let server = notes.serve(sayso(), &[]);
+    let conversation = server.start();
+    for (body, option) in [
+        (json!({"decision": "allow"}), "Go"),
+        (json!({"decision": "Go"}), "Go"),
+        (json!({"option_id": "allow"}), "allow"),
+    ] {
+        let paused = server.say(&conversation, "Go.");
+        assert_eq!(
+            paused["pending_approval"]["options"][1]["irrevocable"],
+            true
+        );
+        server.post(&decision(&paused), body).ok();
+        assert!(
+            notes
+                .read("answer")
+                .contains(&format!(r#""optionId":"{option}""#))
+        );
+    }
+}
+
+#[test]
+fn the_agent_has_the_operators_environment_and_launcher_but_not_the_token() {
+    let (notes, mut command) = (Notes::new(), sayso());
+    command
+        .env("MY_TOKEN", "secret")
+        .env("MY_API_KEY", "for-the-agent");
+    notes
+        .serve(command, &["--launcher=env 'LAUNCHED=by prefix'"])
+        .invoke("Go.");
+    let environment = notes.read("env");
+    assert!(
+        environment.contains("MY_API_KEY=for-the-agent")
+            && environment.contains("LAUNCHED=by prefix")
+    );
+    assert!(!environment.contains("MY_TOKEN"));
+}
+
+#[test]
+fn a_folder_outside_the_workspace_needs_a_trust_decision() {
+    let notes = Notes::new();
+    let server = notes.serve(sayso(), &[]);
+    let started = server
+        .post("/conversations", json!({"folder": notes.0.path()}))
+        .ok();
+    let paused = server.say(
+        &format!("/conversations/{}", text(&started["conversation_id"])),
+        "Go.",
+    );
+    assert_eq!(
+        (text(&paused["pending_approval"]["kind"]), notes.living()),
+        ("trust", 0)
+    );
+    server.decide(&paused, "deny").ok();
+    assert_eq!(server.get(&run(&paused)).ok()["status"], "failed");
+}
+
+#[test]
+fn a_server_that_cannot_work_says_why_and_does_not_start() {
+    let notes = Notes::new();
+    let profile = format!(
+        "[launch]\ncommand = ['sh', '-c', {}]\nmode = 'asking'\n",
+        json!(AGENT)
+    );
+    std::fs::write(notes.path("modeless.toml"), profile).unwrap();
+    std::fs::write(notes.path("blank"), "\n").unwrap();
+    let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let taken = format!("--listen={}", taken.local_addr().unwrap());
+    for (flags, cause) in [
+        ("--profile=modeless.toml", "asking"),
+        ("-- no-such-agent", "no-such-agent"),
+        ("--token-file=blank", "token"),
+        ("--token-file=missing", "missing"),
+        ("--workspace=blank", "not a folder"),
+        ("--policy=missing", "missing"),
+        ("--allow-origin=*", "origin"),
+        ("--database=mysql://ada:hunter2@db/x", "postgres://"),
+        (
+            "--webhook=http://127.0.0.1/hunter2 --webhook-secret-file=blank",
+            "16 bytes",
+        ),
+        (&taken, "cannot listen"),
+    ] {
+        let mut command = sayso();
+        command
+            .current_dir(&notes.0)
+            .envs(["NOTES", "HOME", "XDG_DATA_HOME"].map(|name| (name, notes.0.path())));
+        command
+            .arg("serve")
+            .args((flags != taken).then_some("--listen=127.0.0.1:0"));
+        let output = command.args(flags.split(' ')).output().unwrap();
+        let error = String::from_utf8_lossy(&output.stderr);
+        assert!(
+            error.contains(cause) && !error.contains("hunter2"),
+            "{flags}: {error}"
+        );
+        assert_eq!(
+            (output.status.code(), output.stdout.len()),
+            (Some(2), 0),
+            "{flags}"
+        );
+    }
+}
+
+#[test]
+fn a_bare_commands_arguments_are_shown_to_nobody() {
+    let notes = Notes::new();
+    let server = notes.serve(sayso(), &[]);
+    let paused = server.invoke("Go.");
+    assert!(text(&paused["pending_approval"]["provider"]).starts_with("sh-"));
+    assert!(!format!("{paused}{}", server.log()).contains("NOTES"));
+}

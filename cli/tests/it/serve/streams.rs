@@ -1,0 +1,128 @@
+//! Server-sent events.
+
+use serde_json::{Value, json};
+
+use super::Served;
+use super::http::{run, text};
+
+fn answer(events: &[Value]) -> String {
+    events
+        .iter()
+        .filter(|event| event["type"] == "text")
+        .map(|event| text(&event["text"]))
+        .collect()
+}
+
+#[test]
+fn a_stream_ends_cleanly_at_a_pause_and_goes_on_after_the_decision() {
+    let server = Served::demo();
+    let path = format!("{}/messages/stream", server.start());
+    let before: Vec<_> = server
+        .post(&path, json!({"message": "run: ls"}))
+        .events()
+        .collect();
+    let paused = before.last().unwrap();
+    assert_eq!(before[0]["message"], "run: ls");
+    assert_eq!(
+        [&paused["type"], &paused["tool_name"]],
+        ["pending_approval", "shell"]
+    );
+    assert_eq!(
+        paused["approval_id"],
+        paused["pending_approval"]["approval_id"]
+    );
+    assert_eq!(server.question(paused)["outcome"], "pending");
+
+    let reply = server.decide(paused, "approve").ok();
+    let stream = format!("{}/stream", run(paused));
+    let after: Vec<_> = server
+        .header("last-event-id", &paused["event_id"])
+        .follow(&stream)
+        .collect();
+    assert_eq!(
+        [&after[0]["change"], &after.last().unwrap()["type"]],
+        ["decided", "completed"]
+    );
+    assert_eq!(answer(&after), reply["answer"]);
+
+    let ids = |events: &[Value]| {
+        Vec::from_iter(
+            events[..events.len() - 1]
+                .iter()
+                .map(|event| event["event_id"].clone()),
+        )
+    };
+    let whole: Vec<_> = server.follow(&stream).collect();
+    assert_eq!(ids(&whole), [ids(&before), ids(&after)].concat());
+}
+
+#[test]
+fn a_repeated_post_resumes_from_any_event_and_sends_nothing_again() {
+    let server = Served::demo();
+    let body = json!({"message": "one\u{2028}two\n\ndata: three"});
+    for path in [
+        "/stream".to_owned(),
+        format!("{}/messages/stream", server.start()),
+    ] {
+        let whole: Vec<_> = server.post(&path, body.clone()).events().collect();
+        assert_eq!(answer(&whole), body["message"]);
+        for (index, event) in whole[..whole.len() - 1].iter().enumerate() {
+            let rest: Vec<_> = server
+                .header("last-event-id", &event["event_id"])
+                .post(&path, body.clone())
+                .events()
+                .collect();
+            assert_eq!(rest[..rest.len() - 1], whole[index + 1..whole.len() - 1]);
+            assert_eq!(rest.last().unwrap()["run_id"], event["run_id"]);
+        }
+    }
+}
+
+#[test]
+fn a_lost_connection_is_not_a_decision() {
+    let server = Served::demo();
+    let first = server
+        .post("/stream", json!({"message": "run: ls"}))
+        .events()
+        .next()
+        .unwrap();
+    let paused = server
+        .follow(&format!("{}/stream", run(&first)))
+        .last()
+        .unwrap();
+    assert_eq!(
+        server.decide(&paused, "approve").ok()["used_tools"][0]["status"],
+        "completed"
+    );
+}
+
+#[test]
+fn every_open_page_sees_a_question_come_and_go() {
+    let server = Served::demo();
+    let conversation = server.start();
+    server
+        .decide(&server.say(&conversation, "run: earlier"), "approve")
+        .ok();
+    let pages =
+        ["/events".to_owned(), format!("{conversation}/events")].map(|path| server.follow(&path));
+    server
+        .decide(&server.say(&conversation, "run: ls"), "deny")
+        .ok();
+    for page in pages {
+        let seen: Vec<_> = page
+            .filter(|event| event["type"] == "question")
+            .take(3)
+            .collect();
+        assert_eq!(
+            Vec::from_iter(seen.iter().map(|event| &event["change"])),
+            ["asked", "decided", "ended"]
+        );
+        assert_eq!(
+            [
+                &seen[2]["question"]["description"],
+                &seen[2]["question"]["outcome"]
+            ],
+            ["ls", "denied"]
+        );
+    }
+}
