@@ -10,7 +10,6 @@ use sayso_inbox::protocol::{
 use sayso_inbox::runtime::{Adapter, AdapterError, Declaration, Opening, Provider, Turn};
 use sayso_inbox::{Inbox, Next, Permit, Phase, PhaseError, Step, Worker, async_trait};
 
-use crate::LEASE;
 use crate::ledger::{Fact, Ledger};
 use crate::verdict::Promise;
 
@@ -22,6 +21,7 @@ const CALLS_AT_ONCE: usize = 2;
 pub(crate) async fn work(
     inbox: &Inbox,
     ledger: Ledger,
+    lease: Duration,
     sabotage: Option<Promise>,
 ) -> anyhow::Result<()> {
     let capabilities = Capabilities::new("soak")?.with_approvals(ApprovalSupport::once());
@@ -29,9 +29,9 @@ pub(crate) async fn work(
         ledger: ledger.clone(),
         capabilities,
     })?;
-    let _live = inbox.spawn(Worker::live(LIVE, live).with_lease(LEASE))?;
+    let _live = inbox.spawn(Worker::live(LIVE, live).with_lease(lease))?;
     let _phase =
-        inbox.spawn(Worker::phase(PHASE, Rounds { ledger, sabotage }).with_lease(LEASE))?;
+        inbox.spawn(Worker::phase(PHASE, Rounds { ledger, sabotage }).with_lease(lease))?;
     std::future::pending().await
 }
 

@@ -18,7 +18,7 @@ pub(crate) async fn decide(
 ) -> Result<()> {
     let client = inbox.client(Principal::operator(name)?);
     loop {
-        let pending = client.pending(Query::default()).await?.items;
+        let pending = patiently(|| client.pending(Query::default())).await?.items;
         // Long enough for the other decider to list the same questions.
         tokio::time::sleep(Duration::from_millis(fastrand::u64(5..30))).await;
         try_join_all(

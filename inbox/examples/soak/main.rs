@@ -13,6 +13,7 @@ mod decider;
 mod ledger;
 mod verdict;
 
+use std::cell::Cell;
 use std::path::{Path, PathBuf};
 use std::process::{ExitCode, Stdio};
 use std::sync::Arc;
@@ -34,8 +35,9 @@ use tokio_util::sync::CancellationToken;
 use self::ledger::Ledger;
 use self::verdict::Promise;
 
-const LEASE: Duration = Duration::from_millis(500);
 const CONVERSATIONS_EACH: usize = 8;
+/// Time enough for a run to complete while nothing is killed.
+const CALM: Duration = Duration::from_secs(8);
 /// Only a hang takes this long.
 const PATIENCE: Duration = Duration::from_secs(120);
 
@@ -54,6 +56,9 @@ struct Args {
     /// Break this promise on purpose. The exit status is then 0 only if the soak finds that
     #[arg(long, value_enum)]
     sabotage: Option<Promise>,
+    /// The workers' lease. It is doubled whenever the machine is too slow for runs to complete within it
+    #[arg(long, default_value_t = 500)]
+    lease_ms: u64,
     #[arg(long, hide = true, requires_all = ["database", "ledger"])]
     role: Option<String>,
     #[arg(long, hide = true, requires = "role")]
@@ -77,7 +82,15 @@ async fn main() -> Result<ExitCode> {
         let ledger = Ledger::open(ledger)?;
         println!("ready");
         match role.as_str() {
-            "worker" => agents::work(&inbox, ledger, args.sabotage).await?,
+            "worker" => {
+                agents::work(
+                    &inbox,
+                    ledger,
+                    Duration::from_millis(args.lease_ms),
+                    args.sabotage,
+                )
+                .await?
+            }
             name => decider::decide(&inbox, name, &ledger, args.sabotage).await?,
         }
         bail!("{role} stopped");
@@ -144,6 +157,7 @@ async fn soak(args: &Args, database: &str, folder: &Path) -> Result<Vec<(Promise
     }
 
     let mut random = Rng::with_seed(args.seed);
+    let lease = Cell::new(Duration::from_millis(args.lease_ms));
     let start = |role: &str, seed: u64| {
         let mut command = Command::new(std::env::current_exe()?);
         command
@@ -157,6 +171,7 @@ async fn soak(args: &Args, database: &str, folder: &Path) -> Result<Vec<(Promise
             ])
             .arg("--ledger")
             .arg(&ledger);
+        command.args(["--lease-ms", &lease.get().as_millis().to_string()]);
         if let Some(promise) = args
             .sabotage
             .and_then(|promise| promise.to_possible_value())
@@ -185,7 +200,7 @@ async fn soak(args: &Args, database: &str, folder: &Path) -> Result<Vec<(Promise
                     .with_context(|| format!("a {} did not start", roles[victim]))?;
             }
             if random.u8(..25) == 0 {
-                stall(child).await?;
+                stall(child, lease.get() * 2).await?;
             }
             sleep(Duration::from_millis(random.u64(..300))).await;
             ensure!(
@@ -199,9 +214,21 @@ async fn soak(args: &Args, database: &str, folder: &Path) -> Result<Vec<(Promise
         // On a slow machine the kills would otherwise leave no run the time to get anywhere.
         if kill % 10 == 0 {
             for (_, completed) in &completions {
-                timeout(PATIENCE, completed.notified())
+                while timeout(CALM + lease.get() * 3, completed.notified())
                     .await
-                    .context("no run completes any more")?;
+                    .is_err()
+                {
+                    lease.set(lease.get() * 2);
+                    ensure!(lease.get() < PATIENCE / 4, "no run completes any more");
+                    eprintln!(
+                        "runs do not complete, so the lease is now {:?}",
+                        lease.get()
+                    );
+                    for worker in &mut children[..2] {
+                        worker.kill().await?;
+                        *worker = start("worker", args.seed)?;
+                    }
+                }
             }
         }
         if kill % 100 == 0 {
@@ -229,9 +256,9 @@ async fn ready(child: &mut Child) -> Result<()> {
 }
 
 /// Freezes a process past its leases, so that it wakes with runs that are no longer its own.
-async fn stall(child: &Child) -> Result<()> {
+async fn stall(child: &Child, time: Duration) -> Result<()> {
     let id = child.id().context("the process is gone")?;
-    for (signal, pause) in [("STOP", LEASE * 2), ("CONT", Duration::ZERO)] {
+    for (signal, pause) in [("STOP", time), ("CONT", Duration::ZERO)] {
         let sent = Command::new("sh")
             .args(["-c", &format!("kill -{signal} {id}")])
             .status()
@@ -264,16 +291,17 @@ async fn feed(
     Ok(runs)
 }
 
-/// A frozen process may hold the write lock. Any other fault ends the soak.
+/// A frozen process may hold the write lock, and PostgreSQL then hangs up on it. Any other fault
+/// ends the soak.
 async fn patiently<T, F: Future<Output = Result<T, Error>>>(
     call: impl Fn() -> F,
 ) -> Result<T, Error> {
     loop {
         match call().await {
             Err(Error::Storage {
-                fault: Fault::Locked,
+                fault: Fault::Locked | Fault::Connection,
                 ..
-            }) => {}
+            }) => sleep(Duration::from_millis(10)).await,
             result => return result,
         }
     }
