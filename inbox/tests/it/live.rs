@@ -1,12 +1,11 @@
 //! Live agents: their questions end with them, and their conversations go on.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use sayso_fake_provider::{
     Call, FakeProvider, Fault as Quirk, Message as Told, Model, Reply as Says, Style,
 };
-use sayso_inbox::protocol::{Answer, Binding, Capabilities, CloseReason, Outcome, ThinkingLevel};
+use sayso_inbox::protocol::Answer;
 use sayso_inbox::runtime::{Adapter, AdapterError, Declaration, Opening, Provider, Turn};
 use sayso_inbox::*;
 use tokio::sync::watch;
@@ -23,15 +22,9 @@ on_both!(
     cancelling_interrupts_the_turn,
     an_expired_question_cancels_its_call,
     trust_is_remembered_for_a_folder_until_it_is_revoked,
-    an_agent_that_cannot_resume_gets_a_bounded_memory,
-    a_failed_resume_starts_afresh,
-    idle_and_surplus_agents_are_closed,
-    a_session_that_missed_a_run_is_replaced,
-    shutdown_closes_every_agent,
-    limits_fail_the_run_and_not_the_conversation,
 );
 
-fn call(site: &Site, command: &'static str) -> Call {
+pub(crate) fn call(site: &Site, command: &'static str) -> Call {
     let effects = site.effects.clone();
     Call::shell(command).with_effect(move || {
         effects.add(command);
@@ -39,11 +32,11 @@ fn call(site: &Site, command: &'static str) -> Call {
     })
 }
 
-fn live(adapter: impl Adapter) -> Worker {
+pub(crate) fn live(adapter: impl Adapter) -> Worker {
     Worker::live("agent", Provider::new(adapter).unwrap())
 }
 
-async fn fake(site: &Site) -> (Desk, Model) {
+pub(crate) async fn fake(site: &Site) -> (Desk, Model) {
     let model = Model::new();
     (
         site.open()
@@ -408,201 +401,4 @@ async fn trust_is_remembered_for_a_folder_until_it_is_revoked(site: &Site) {
         "Done."
     );
     assert_eq!(site.effects.all().len(), 3);
-}
-
-/// Cannot resume, says "ok", and logs what is done to it.
-#[derive(Clone, Default)]
-struct Logging(Arc<watch::Sender<Vec<String>>>);
-
-impl Logging {
-    fn note(&self, line: String) {
-        self.0.send_modify(|log| log.push(line));
-    }
-
-    async fn log(&self, length: usize) -> Vec<String> {
-        self.0
-            .subscribe()
-            .wait_for(|log| log.len() >= length)
-            .await
-            .unwrap()
-            .clone()
-    }
-}
-
-#[async_trait]
-impl Adapter for Logging {
-    type Session = ();
-
-    fn declaration(&self) -> Declaration {
-        Declaration::new(Capabilities::new("logging").unwrap())
-    }
-
-    async fn open(&self, _: Opening) -> Result<((), Binding), AdapterError> {
-        self.note("open".into());
-        Ok(((), Binding::new("one".parse()?)))
-    }
-
-    async fn turn(&self, (): &(), turn: Turn) -> Result<Outcome, AdapterError> {
-        let prompt = turn.input().prompt();
-        self.note(prompt.clone());
-        if prompt.ends_with("die") {
-            return Err(AdapterError::new("it died"));
-        }
-        turn.say("ok").await?;
-        Ok(Outcome::Completed)
-    }
-
-    async fn close(&self, (): &(), reason: Option<CloseReason>) -> Result<(), AdapterError> {
-        self.note(format!("close {}", reason.unwrap()));
-        Ok(())
-    }
-}
-
-async fn an_agent_that_cannot_resume_gets_a_bounded_memory(site: &Site) {
-    let agent = Logging::default();
-    let desk = site.open().await.with(live(agent.clone()));
-    let id = desk.ask(&"é".repeat(50_000)).await.conversation_id;
-    assert!(
-        desk.say(&id, "die")
-            .await
-            .error
-            .unwrap()
-            .message()
-            .contains("it died")
-    );
-    let memory = desk.ada.memory(&id).await.unwrap();
-    assert!(
-        memory.starts_with("User: éé")
-            && memory.contains("Assistant: ok")
-            && memory.len() <= 16 << 10
-    );
-
-    assert_eq!(desk.say(&id, "again").await.answer, "ok");
-    let prompt = agent
-        .log(0)
-        .await
-        .into_iter()
-        .rfind(|line| line.ends_with("again"))
-        .unwrap();
-    assert!(prompt.contains(&memory));
-    desk.ada
-        .update(&id, 1, Change::default().with_memory_limit(40))
-        .await
-        .unwrap();
-    assert_eq!(
-        desk.ada.memory(&id).await.unwrap(),
-        "User: again\nAssistant: ok\n\n"
-    );
-}
-
-async fn a_failed_resume_starts_afresh(site: &Site) {
-    let (mut desk, _) = fake(site).await;
-    let id = desk.ask("Remember this.").await.conversation_id;
-    desk.stop().await;
-    let (desk, model) = fake(site).await;
-    let run = desk.ada.send(&id, "Go on.").await.unwrap();
-    desk.until(
-        &run,
-        |event| matches!(event, EventKind::Notice { text } if text.contains("afresh")),
-    )
-    .await;
-    assert_eq!(desk.wait(&run.id).await.status, ReplyStatus::Completed);
-    assert!(
-        matches!(&model.requests()[0][0], Told::User(text) if text.contains("User: Remember this."))
-    );
-}
-
-async fn idle_and_surplus_agents_are_closed(site: &Site) {
-    let agent = Logging::default();
-    let mut desk = site
-        .open()
-        .await
-        .with(live(agent.clone()).with_concurrency(1));
-    desk.say(&desk.ask("a").await.conversation_id, "b").await;
-    desk.ask("c").await;
-    desk.stop().await;
-    assert_eq!(
-        agent.log(0).await,
-        [
-            "open",
-            "a",
-            "b",
-            "close idle",
-            "open",
-            "c",
-            "close shutdown"
-        ]
-    );
-
-    let (agent, brief) = (Logging::default(), Duration::from_millis(1));
-    let mut desk = desk.with(live(agent.clone()).with_idle_timeout(brief));
-    desk.ask("a").await;
-    assert_eq!(agent.log(3).await, ["open", "a", "close idle"]);
-    desk.stop().await;
-
-    // One with an open question is not idle.
-    let model = Model::playing([Says::call(call(site, "ls"))]);
-    let desk = desk.with(live(FakeProvider::new(model)).with_idle_timeout(brief));
-    let asked = desk.ask("go").await;
-    tokio::time::sleep(50 * brief).await;
-    assert_eq!(
-        statuses(&desk.answer(&asked, Choice::Allow).await),
-        [ToolStatus::Completed]
-    );
-}
-
-async fn a_session_that_missed_a_run_is_replaced(site: &Site) {
-    let agent = Logging::default();
-    // A message goes to the worker of the instance that takes it, if that has room.
-    let (here, there) = (
-        site.open().await.with(live(agent.clone())),
-        site.open().await.with(live(Logging::default())),
-    );
-    let id = here.ask("a").await.conversation_id;
-    there.say(&id, "b").await;
-    here.say(&id, "c").await;
-    let log = agent.log(0).await;
-    assert_eq!(log[..4], ["open", "a", "close replaced", "open"]);
-    assert!(log[4].contains("User: b"));
-}
-
-async fn shutdown_closes_every_agent(site: &Site) {
-    let (mut desk, model) = fake(site).await;
-    let asked = desk
-        .ask(&model.script([Says::call(call(site, "ls")), Says::call(call(site, "rm"))]))
-        .await;
-    desk.stop().await;
-    assert_eq!(desk.terminal(first(&asked)).await, Some("session_closed"));
-    assert_eq!(
-        **desk.wait(&asked.run_id).await.error.unwrap().code(),
-        *"worker_stopped"
-    );
-    assert!(site.effects.is_empty());
-}
-
-async fn limits_fail_the_run_and_not_the_conversation(site: &Site) {
-    let model = Model::new();
-    let worker = live(FakeProvider::new(model.clone()))
-        .with_dangerous_auto()
-        .with_max_tool_calls(1);
-    let mut desk = site.open().await.with(worker);
-    let failed = desk
-        .ask(&model.script([Says::call(call(site, "a")), Says::call(call(site, "b"))]))
-        .await;
-    assert_eq!(**failed.error.unwrap().code(), *"too_many_tool_calls");
-    assert_eq!(site.effects.all(), ["a"]);
-    desk.stop().await;
-
-    let desk = desk.with(live(Logging::default()));
-    let deep = Message::new("hi").with_thinking_level(ThinkingLevel::High);
-    let run = desk.ada.send(&failed.conversation_id, deep).await.unwrap();
-    assert!(
-        desk.wait(&run.id)
-            .await
-            .error
-            .unwrap()
-            .message()
-            .contains("thinking level")
-    );
-    assert_eq!(desk.say(&failed.conversation_id, "hi").await.answer, "ok");
 }
