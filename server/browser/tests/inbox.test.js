@@ -160,7 +160,7 @@ scene("a form checks its fields, sends each kind and never shows a secret", {}, 
   await choose(card, "Send answer");
   await sees(card, "Answered by operator");
   const answers = await card.locator(".record dd").allTextContents();
-  assert.deepEqual(answers.sort(), ["Autumn", "lint, browser, soak", "no", "staging", "yes"]);
+  assert.deepEqual(answers, ["Autumn", "staging", "lint, browser, soak", "no", "yes"]);
   assert.equal(await card.locator("input").count(), 0);
 });
 
