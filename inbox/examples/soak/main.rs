@@ -233,6 +233,7 @@ async fn soak(args: &Args, database: &str, folder: &Path) -> Result<Vec<(Promise
         }
         if kill % 100 == 0 {
             eprintln!("{kill} kills");
+            lease.set(Duration::from_millis(args.lease_ms).max(lease.get() / 2));
         }
     }
 
@@ -258,14 +259,13 @@ async fn ready(child: &mut Child) -> Result<()> {
 /// Freezes a process past its leases, so that it wakes with runs that are no longer its own.
 async fn stall(child: &Child, time: Duration) -> Result<()> {
     let id = child.id().context("the process is gone")?;
-    for (signal, pause) in [("STOP", time), ("CONT", Duration::ZERO)] {
-        let sent = Command::new("sh")
-            .args(["-c", &format!("kill -{signal} {id}")])
-            .status()
-            .await?;
-        ensure!(sent.success(), "cannot send SIG{signal}");
-        sleep(pause).await;
-    }
+    // One shell does both, so that the process wakes even if the soak is ended in between.
+    let script = format!(
+        "kill -STOP {id} && sleep {} && kill -CONT {id}",
+        time.as_secs_f64()
+    );
+    let status = Command::new("sh").args(["-c", &script]).status().await?;
+    ensure!(status.success(), "cannot freeze process {id}");
     Ok(())
 }
 
