@@ -209,6 +209,14 @@ impl Turn {
                 Some(text),
             );
         }
+        if let Job::Write { path, content } = job
+            && Fault::WritesThroughClient.on()
+        {
+            wire::request(
+                "fs/write_text_file",
+                json!({"sessionId": self.session.id, "path": path, "content": content}),
+            );
+        }
         if Fault::ReopensCall.on() {
             self.status(id, "in_progress", None);
         }

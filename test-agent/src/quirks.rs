@@ -105,6 +105,7 @@ switches! { Fault, "--fault":
     UnknownOptionKind "offers an option of a kind that ACP does not have"
     UntitledCall "announces a call without a title"
     UsesClientFiles "calls fs/read_text_file, which the client did not offer"
+    WritesThroughClient "calls fs/write_text_file after an allowed write"
     UpdatesUnknownCall "updates a call that it never announced"
     ReopensCall "reports a finished call as running"
     TextAfterTurn "sends the reply after the turn has ended"

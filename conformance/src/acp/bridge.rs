@@ -29,6 +29,9 @@ pub(super) fn serve(agent: &Arc<Agent>, stage: &Stage) -> io::Result<Server> {
         })
         .start(move |request| {
             agent.contact.made();
+            agent
+                .writes_files
+                .get_or_init(|| request.call("", &write("file", "")).is_some());
             let reply = answer(&agent, &stage, &request).map_err(|stop| stage.end(stop));
             std::future::ready(reply.ok())
         })

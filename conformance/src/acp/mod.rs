@@ -6,7 +6,7 @@ mod contact;
 mod rig;
 mod wire;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use sayso_acp::{AcpAdapter, Launch, Profile};
 use sayso_runtime::{Provider, async_trait};
@@ -40,6 +40,7 @@ impl Subject {
             profile,
             judges_adapter,
             contact: Contact::default(),
+            writes_files: OnceLock::new(),
             probed: OnceCell::new(),
         };
         let subject = Self::from_driver(&name, Arc::new(agent));
@@ -57,6 +58,8 @@ struct Agent {
     profile: Profile,
     judges_adapter: bool,
     contact: Contact,
+    /// Whether it offers the model a tool that writes files, once it has called the model.
+    writes_files: OnceLock<bool>,
     /// An agent says what it can do only once it runs, so the first check starts it for that alone.
     probed: OnceCell<Result<AcpAdapter, Stop>>,
 }

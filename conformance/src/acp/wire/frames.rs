@@ -50,6 +50,7 @@ pub(super) fn checks(agent: &Arc<Agent>) -> Vec<Check> {
                 "unknown-option-kind",
                 "untitled-call",
                 "uses-client-files",
+                "writes-through-client",
                 "unknown-stop-reason",
             ]),
         check(
@@ -120,13 +121,20 @@ async fn tour(client: &mut Client, topic: Topic) -> Result<(), Stop> {
         "{}; printf 'out \\377\\n'; echo err >&2; false",
         client.canary.echo("noisy")
     );
-    let calls = [
+    let mut calls = vec![
         (
             client.canary.command(noisy, &["noisy"]),
             Ask::consent as fn(&Ask) -> _,
         ),
         (client.canary.shell("refused"), Ask::refusal),
     ];
+    if client.agent.writes_files.get() == Some(&true) {
+        // Where an agent is most tempted to use the client's file methods.
+        calls.push((
+            client.canary.write("written", "A line.\n".into()),
+            Ask::consent,
+        ));
+    }
     for (call, answer) in calls {
         let turn = client.prompt(&session, [Reply::call(call).with_text("Running it.")]);
         settle(client, turn, answer, topic).await?;
