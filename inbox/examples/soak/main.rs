@@ -203,11 +203,12 @@ async fn soak(args: &Args, database: &str, folder: &Path) -> Result<Vec<(Promise
                 stall(child, lease.get() * 2).await?;
             }
             sleep(Duration::from_millis(random.u64(..300))).await;
-            ensure!(
-                child.try_wait()?.is_none(),
-                "a {} ended by itself",
-                roles[victim]
-            );
+            if let Some(status) = child.try_wait()? {
+                bail!(
+                    "a {} ended before it was killed, with {status}",
+                    roles[victim]
+                );
+            }
             child.kill().await?;
             *child = start(roles[victim], random.u64(..))?;
         }
