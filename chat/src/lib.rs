@@ -1,1 +1,238 @@
 //! A terminal client for any coding agent, on the Sayso inbox.
+//!
+//! A [`Chat`] sends what a person types to a conversation, and puts the agent's questions to them.
+//! Every question is in the inbox, so it can be answered from elsewhere too. Nothing that was typed
+//! or pasted before a prompt was drawn can answer it. Without a terminal, a chat reads a message
+//! from each line, prints the inbox's [`Reply`](sayso_inbox::Reply) as JSON, and answers nothing.
+//!
+//! ```no_run
+//! use sayso_chat::Chat;
+//! use sayso_inbox::runtime::Provider;
+//! use sayso_inbox::{Database, Inbox, Principal, Worker};
+//!
+//! # async fn chat(provider: Provider) -> Result<(), sayso_chat::Error> {
+//! let inbox = Inbox::open(Database::default_file()?).await?;
+//! let worker = move || Worker::live("mine", provider.clone());
+//! Chat::new(inbox, Principal::operator("me")?, "mine", worker).run().await?;
+//! # Ok(()) }
+//! ```
+//!
+//! The manual, `docs/chat.md`, has the keys and commands.
+
+mod ask;
+mod command;
+mod history;
+mod pipe;
+mod private;
+mod stop;
+mod talk;
+mod terminal;
+mod text;
+mod trace;
+
+use std::fmt;
+use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
+
+use sayso_inbox::protocol::{Shown, ThinkingLevel};
+use sayso_inbox::{Inbox, Principal, Worker};
+use serde_json::{Map, Value};
+
+use crate::stop::Stop;
+use crate::talk::Talk;
+
+/// The inbox's limit on a message, in bytes. Reading stops there.
+const MAX_MESSAGE: usize = 512 << 10;
+/// The most unfinished runs of a conversation that are looked for: the inbox's default queue.
+const MAX_UNFINISHED: usize = 33;
+
+/// A chat on standard input and output.
+#[must_use]
+pub struct Chat {
+    inbox: Inbox,
+    principal: Principal,
+    agent: String,
+    worker: Box<dyn Fn() -> Worker + Send + Sync>,
+    folder: PathBuf,
+    start: Start,
+    thinking_levels: Vec<ThinkingLevel>,
+    settings: Vec<(String, String)>,
+    greeting: Option<String>,
+    warnings: Vec<String>,
+    history_file: Option<PathBuf>,
+    trace_dir: Option<PathBuf>,
+    tags: Vec<String>,
+    metadata: Value,
+    waits: bool,
+}
+
+/// Which conversation a [`Chat`] begins in.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Start {
+    /// A new one.
+    New,
+    /// The last one with this agent in this folder, or else a new one.
+    Latest,
+    /// The one with this id, in its own folder.
+    Conversation(String),
+}
+
+/// How a [`Chat`] went.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// How many runs failed.
+    pub failed_runs: usize,
+    /// How many traces could not be saved, and how many lines were refused without a terminal.
+    pub errors: usize,
+    /// Whether a signal ended it.
+    pub signalled: bool,
+}
+
+/// Why a [`Chat`] could not start or go on.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// What was asked for cannot be done, for this reason.
+    #[error("{}", Shown::line(.0))]
+    Refused(String),
+    /// A file or a folder cannot be used.
+    #[error("cannot {action} {}: {cause}", Shown::line(&path.to_string_lossy()))]
+    #[non_exhaustive]
+    File {
+        /// What was tried.
+        action: &'static str,
+        /// On what.
+        path: PathBuf,
+        /// What the system said.
+        cause: io::Error,
+    },
+    /// The inbox refused or failed.
+    #[error(transparent)]
+    Inbox(#[from] sayso_inbox::Error),
+    /// Standard input or output failed.
+    #[error("standard input or output failed")]
+    Io(#[from] io::Error),
+}
+
+type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl Chat {
+    /// A new conversation with this agent in the current folder.
+    ///
+    /// `worker` makes the worker for that agent, with its policy. It is called again whenever the
+    /// agent has to start afresh, and the worker is given only this chat's conversation.
+    pub fn new(inbox: Inbox, principal: Principal, agent: &str, worker: impl Fn() -> Worker + Send + Sync + 'static) -> Self {
+        Self {
+            inbox,
+            principal,
+            agent: agent.to_owned(),
+            worker: Box::new(worker),
+            folder: ".".into(),
+            start: Start::New,
+            thinking_levels: Vec::new(),
+            settings: Vec::new(),
+            greeting: None,
+            warnings: Vec::new(),
+            history_file: None,
+            trace_dir: None,
+            tags: Vec::new(),
+            metadata: Map::new().into(),
+            waits: false,
+        }
+    }
+
+    /// Where the agent works.
+    pub fn with_folder(self, folder: impl Into<PathBuf>) -> Self {
+        Self { folder: folder.into(), ..self }
+    }
+
+    /// Which conversation to begin in.
+    pub fn with_start(self, start: Start) -> Self {
+        Self { start, ..self }
+    }
+
+    /// The levels that `/thinking` offers. By default there are none.
+    pub fn with_thinking_levels(self, levels: &[ThinkingLevel]) -> Self {
+        Self { thinking_levels: levels.to_vec(), ..self }
+    }
+
+    /// Adds a row to `/config`. It is shown as it is, so it must hold no secret.
+    pub fn with_setting(mut self, name: &str, value: impl fmt::Display) -> Self {
+        self.settings.push((name.to_owned(), value.to_string()));
+        self
+    }
+
+    /// A line to show on a terminal at the start.
+    pub fn with_greeting(self, greeting: &str) -> Self {
+        Self { greeting: Some(greeting.to_owned()), ..self }
+    }
+
+    /// Adds a warning to show at the start, and in `/doctor`.
+    pub fn with_warning(mut self, warning: &str) -> Self {
+        self.warnings.push(warning.to_owned());
+        self
+    }
+
+    /// Keeps typed messages and commands in this file. By default they end with the chat.
+    pub fn with_history_file(self, file: impl Into<PathBuf>) -> Self {
+        Self { history_file: Some(file.into()), ..self }
+    }
+
+    /// Saves each run as JSON in this folder.
+    pub fn with_trace_dir(self, folder: impl Into<PathBuf>) -> Self {
+        Self { trace_dir: Some(folder.into()), ..self }
+    }
+
+    /// Puts these in each trace. Strings under secret-looking keys are masked.
+    pub fn with_trace_labels(self, tags: Vec<String>, metadata: Map<String, Value>) -> Self {
+        Self { tags, metadata: sayso_inbox::masked(&metadata.into()), ..self }
+    }
+
+    /// Without a terminal, whether a question is left to the inbox. By default its run is cancelled.
+    pub fn with_waiting(self, waits: bool) -> Self {
+        Self { waits, ..self }
+    }
+
+    /// Chats until the person leaves, the input ends or a signal comes. Unfinished messages are
+    /// then cancelled, the agent is closed and the terminal is restored.
+    ///
+    /// This catches SIGINT, SIGTERM, SIGHUP and SIGQUIT for the rest of the process's life. Writing
+    /// may block, so await it in `block_on` of a multi-threaded runtime: the worker has to go on.
+    ///
+    /// # Errors
+    /// If the conversation, the folder or the trace folder cannot be used, or input or output
+    /// fails. A closed pipe is no error.
+    pub async fn run(self) -> Result<Outcome> {
+        let mut stop = Stop::listen()?;
+        let mut talk = Talk::open(self).await?;
+        match io::stdin().is_terminal() && io::stdout().is_terminal() {
+            true => terminal::run(&mut talk, &mut stop).await?,
+            false => pipe::run(&mut talk, &mut stop).await?,
+        }
+        Ok(Outcome { signalled: stop.was_signalled, ..talk.outcome })
+    }
+}
+
+impl fmt::Debug for Chat {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Chat").field("agent", &self.agent).field("folder", &self.folder).finish_non_exhaustive()
+    }
+}
+
+impl Error {
+    fn refused(why: &str) -> Self {
+        Self::Refused(why.to_owned())
+    }
+
+    fn file(action: &'static str, path: &Path, cause: io::Error) -> Self {
+        Self::File { action, path: path.to_owned(), cause }
+    }
+}
+
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { rng_seed, failure_persistence: None, ..Default::default() }
+}

@@ -1,0 +1,171 @@
+//! A question put to a person: what is shown, and what a typed line means.
+//!
+//! A line becomes a [`Choice`]. Whether that is valid, in time and the first is for the inbox to say.
+
+mod card;
+mod form;
+
+use sayso_inbox::protocol::{Answer, Question, Terminal};
+use sayso_inbox::{Choice, Entry, Kind, PendingApproval};
+
+use self::form::Filling;
+use crate::text::Line;
+
+/// The line that turns a form down.
+const DECLINE: &str = "/decline";
+
+pub(crate) struct Dialog {
+    entry: Entry,
+    /// Secret-looking arguments are masked in it.
+    shown: PendingApproval,
+    filling: Option<Filling>,
+    /// The agent's own options can be picked only once they were shown, with their warnings.
+    has_listed_options: bool,
+}
+
+/// What a line comes to.
+#[derive(Debug, PartialEq)]
+pub(crate) enum Heard {
+    Nothing,
+    /// The same prompt stands, after these lines.
+    Remark(Vec<Line>),
+    Unfit(String),
+    /// There is another prompt, after these lines.
+    Next(Vec<Line>),
+    /// With the reason for a no.
+    Answer(Choice, String),
+}
+
+impl Dialog {
+    pub(crate) fn open(entry: Entry) -> (Self, Vec<Line>) {
+        let shown = PendingApproval::from(&entry);
+        let mut lines = card::question(&entry, &shown);
+        let (mut filling, mut has_listed_options) = (None, false);
+        match &entry.question {
+            Question::Form(form) if entry.kind != Kind::Confirmation => {
+                lines.extend(filling.insert(Filling::new(form.clone())).introduce());
+            }
+            Question::Form(_) => {}
+            // A plain yes does not say what it does here, or is not on offer.
+            question if question.allow_once().is_none() => {
+                lines.extend(card::options(&entry, &shown));
+                has_listed_options = true;
+            }
+            _ => {}
+        }
+        (Self { entry, shown, filling, has_listed_options }, lines)
+    }
+
+    pub(crate) fn entry(&self) -> &Entry {
+        &self.entry
+    }
+
+    pub(crate) fn into_entry(self) -> Entry {
+        self.entry
+    }
+
+    pub(crate) fn prompt(&self) -> &'static str {
+        match (&self.filling, self.entry.kind) {
+            (Some(filling), _) => filling.prompt(),
+            (None, Kind::Permission) => "Allow? ",
+            (None, Kind::Trust) => "Trust? ",
+            (None, _) => "Confirm? ",
+        }
+    }
+
+    pub(crate) fn hint(&self) -> String {
+        let choices = match (&self.filling, self.entry.kind) {
+            (Some(filling), _) => return filling.hint(),
+            (None, Kind::Permission) if self.entry.question.allow_once().is_none() => "a NUMBER · n no [reason]",
+            (None, Kind::Permission) => "y yes · n no [reason] · a allow for this conversation",
+            (None, Kind::Trust) => "y yes, remembered for this folder · n no",
+            (None, _) => "y yes · n no",
+        };
+        format!("{choices} · d details, then Enter")
+    }
+
+    pub(crate) fn is_secret(&self) -> bool {
+        self.filling.as_ref().is_some_and(Filling::is_secret)
+    }
+
+    /// In a form, `exit` or `/tmp` may be the answer.
+    pub(crate) fn takes_commands(&self) -> bool {
+        self.filling.is_none()
+    }
+
+    pub(crate) fn hear(&mut self, line: &str) -> Heard {
+        let plain = |choice| Heard::Answer(choice, String::new());
+        if let Some(filling) = &mut self.filling {
+            return if line.trim() == DECLINE { plain(Choice::Deny) } else { filling.hear(line) };
+        }
+        let line = line.trim();
+        let (word, rest) = line.split_once([' ', '\n', ',', ':']).unwrap_or((line, ""));
+        if yes_or_no(word) == Some(false) {
+            return Heard::Answer(Choice::Deny, rest.trim().to_owned());
+        }
+        let options = if self.has_listed_options { &self.shown.options[..] } else { &[] };
+        // A yes is the whole line: "yes, but first…" must not allow anything.
+        match (&*line.to_lowercase(), numbered(options, line)) {
+            ("", _) => Heard::Nothing,
+            (_, Some(option)) => plain(Choice::Option(option.id.clone())),
+            ("d" | "details", _) => {
+                self.has_listed_options = true;
+                Heard::Remark(card::details(&self.entry, &self.shown))
+            }
+            ("a", _) if self.entry.kind == Kind::Permission => plain(Choice::AllowForConversation),
+            _ if yes_or_no(line) == Some(true) => plain(Choice::Allow),
+            _ => Heard::Unfit("That is no answer, and was not sent. The question is still open.".into()),
+        }
+    }
+}
+
+/// Who decided what.
+pub(crate) fn decided(entry: &Entry) -> Vec<Line> {
+    let Some(decision) = &entry.decision else { return Vec::new() };
+    let (verb, line): (_, fn(String) -> Line) = match (decision.allows, entry.kind, &decision.answer) {
+        (true, Kind::Permission, _) => ("Allowed", Line::success),
+        (true, Kind::Trust, _) => ("Trusted", Line::success),
+        (true, ..) => ("Confirmed", Line::success),
+        (false, Kind::Permission, _) => ("Denied", Line::failure),
+        (false, Kind::UserInput | Kind::Elicitation, Answer::Form(_)) => ("Answered", Line::success),
+        (false, ..) => ("Declined", Line::failure),
+    };
+    let reason = decision.reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
+    let mut lines = vec![line(format!("{verb} by {}: {}{reason}", decision.by, heading(entry)))];
+    if let Some(grant) = &decision.grant_id {
+        lines.push(Line::faint(format_args!("  This is remembered. To be asked again: /revoke {grant}")));
+    }
+    if decision.reason.is_some() && !decision.allows && !entry.carries_reason {
+        lines.push(Line::faint("  The reason is in the audit. This agent cannot be told it."));
+    }
+    lines
+}
+
+/// How a question ended whose answer, if it had one, is not known to have reached the agent.
+pub(crate) fn lapsed(entry: &Entry) -> Line {
+    let how = match (&entry.terminal, &entry.decision) {
+        (Some(Terminal::DeliveryUncertain(_)), _) => "The answer may or may not have reached the agent",
+        (_, Some(_)) => "The answer did not reach the agent",
+        (Some(Terminal::Expired), None) => "Expired unanswered",
+        (Some(Terminal::Withdrawn), None) => "Withdrawn unanswered",
+        (_, None) => "Ended unanswered",
+    };
+    Line::warning(format_args!("{how}: {}", heading(entry)))
+}
+
+fn heading(entry: &Entry) -> String {
+    let title = entry.question.title().replace('\n', " ");
+    title.char_indices().nth(120).map_or(title.clone(), |(end, _)| format!("{}…", &title[..end]))
+}
+
+fn yes_or_no(word: &str) -> Option<bool> {
+    match (&*word.to_lowercase(), Choice::from_word(word)) {
+        ("y" | "yes", _) | (_, Choice::Allow) => Some(true),
+        ("n" | "no", _) | (_, Choice::Deny) => Some(false),
+        _ => None,
+    }
+}
+
+fn numbered<'a, T>(items: &'a [T], word: &str) -> Option<&'a T> {
+    items.get(word.parse::<usize>().ok()?.checked_sub(1)?)
+}

@@ -1,0 +1,149 @@
+//! The chat without a terminal: a message on each line in, a JSON object on each line out.
+//!
+//! Nothing here decides a question, so no line of input can.
+
+use std::io::{self, BufRead, Read, Write};
+
+use sayso_inbox::protocol::Shown;
+use sayso_inbox::{EventKind, Reply, ReplyStatus};
+use serde::Serialize;
+use serde_json::json;
+use tokio::sync::mpsc;
+
+use crate::command::Input;
+use crate::stop::Stop;
+use crate::talk::{Talk, has_ended};
+use crate::text::{Line, joined};
+use crate::{Error, MAX_MESSAGE, Result};
+
+const BOM: &[u8] = "\u{feff}".as_bytes();
+
+pub(crate) async fn run(talk: &mut Talk, stop: &mut Stop) -> Result<()> {
+    let result = tokio::select! {
+        result = converse(talk) => result,
+        () = stop.signalled() => Ok(()),
+    };
+    note(&talk.leave().await);
+    match result {
+        Err(Error::Io(error)) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => result,
+    }
+}
+
+async fn converse(talk: &mut Talk) -> Result<()> {
+    note(&talk.chat.warnings.iter().map(Line::warning).chain(talk.origin().map(Line::plain)).collect::<Vec<_>>());
+    let (sender, mut lines) = mpsc::channel(1);
+    // Not tokio's stdin, whose unfinished read would keep the runtime from ending.
+    std::thread::spawn(move || read_lines(io::stdin().lock(), |line| sender.blocking_send(line).is_ok()));
+    for number in 1_u64.. {
+        let handled = match lines.recv().await {
+            None => break,
+            Some(Err(error)) => Err(error),
+            Some(Ok(line)) => match Input::parse(&line) {
+                Input::Exit => break,
+                Input::Blank => Ok(()),
+                Input::Message(message) => exchange(talk, message).await,
+                Input::Command(Err(error)) => Err(error),
+                Input::Command(Ok(command)) => {
+                    let lines = talk.execute(command).await;
+                    lines.and_then(|lines| print(&json!({"command": line.trim(), "output": joined(&lines)})))
+                }
+            },
+        };
+        let Err(error) = handled else { continue };
+        let code = match &error {
+            Error::Io(_) | Error::Inbox(sayso_inbox::Error::Storage { .. }) => return Err(error),
+            Error::Inbox(error) => error.code(),
+            Error::Refused(_) | Error::File { .. } => "invalid",
+        };
+        talk.outcome.errors += 1;
+        note(&[Line::plain(format_args!("error: line {number}: {error}"))]);
+        print(&json!({"line": number, "error": {"code": code, "message": error.to_string()}}))?;
+    }
+    Ok(())
+}
+
+async fn exchange(talk: &mut Talk, message: &str) -> Result<()> {
+    let (run, client) = (talk.send(message).await?, talk.client.clone());
+    let mut reply = client.reply(&run.id).await?;
+    let mut events = client.follow(Some(&run.conversation_id), reply.sequence);
+    let mut printed = Vec::new();
+    while !has_ended(&reply) {
+        if let Some(earlier) = &reply.queued_behind
+            && let earlier = client.reply(earlier).await?
+            && earlier.status == ReplyStatus::PendingApproval
+            && !talk.chat.waits
+        {
+            // Else this would hang on a question that is not its own, and is not its to end.
+            client.cancel(&run.id).await?;
+            note(&[Line::warning(format_args!("The earlier run {} waits for an answer, so this message was cancelled.", earlier.run_id))]);
+        } else if reply.pending_approvals.iter().any(|question| !printed.contains(&question.approval_id)) {
+            printed.extend(reply.pending_approvals.iter().map(|question| question.approval_id.clone()));
+            if !talk.chat.waits {
+                client.cancel(&run.id).await?;
+            }
+            print(&reply)?;
+            note(&advice(&reply, talk.chat.waits));
+        }
+        loop {
+            match events.next().await?.kind {
+                EventKind::State { .. } | EventKind::Asked { .. } => break,
+                EventKind::Notice { text } => note(&[Line::warning(text)]),
+                _ => {}
+            }
+        }
+        reply = client.reply(&run.id).await?;
+    }
+    let finished = talk.finish(&client.run(&run.id).await?).await;
+    note(&finished.err().map(Line::failure).into_iter().collect::<Vec<_>>());
+    if printed.is_empty() || talk.chat.waits {
+        print(&reply)?;
+    }
+    Ok(())
+}
+
+fn advice(reply: &Reply, waits: bool) -> Vec<Line> {
+    let advice = reply.pending_approvals.iter().map(|question| match (&question.approval_id, waits) {
+        (id, true) => format!("Waiting for an answer to {id}. See it with: sayso inbox show {id}"),
+        (id, false) => format!("The run ends with {id} unanswered, as there is no terminal. --wait leaves it to the inbox."),
+    });
+    advice.map(Line::warning).collect()
+}
+
+/// Gives each line, or why it is refused, to `take` for as long as that wants more.
+fn read_lines(mut input: impl BufRead, mut take: impl FnMut(Result<String>) -> bool) {
+    let most = BOM.len() + MAX_MESSAGE + "\r\n".len();
+    let mut read = || loop {
+        let mut bytes = Vec::new();
+        if input.by_ref().take(most as u64).read_until(b'\n', &mut bytes)? == 0 {
+            return Ok(());
+        }
+        let line = bytes.strip_prefix(BOM).unwrap_or(&bytes);
+        let line = line.strip_suffix(b"\n").unwrap_or(line);
+        let line = match line.strip_suffix(b"\r").unwrap_or(line) {
+            line if line.len() > MAX_MESSAGE => Err(Error::Refused(format!("the line is over the limit of {MAX_MESSAGE} bytes"))),
+            line => String::from_utf8(line.to_vec()).map_err(|error| Error::Refused(format!("the line is not UTF-8: {error}"))),
+        };
+        if !take(line) {
+            return Ok(());
+        }
+        if bytes.len() == most && !bytes.ends_with(b"\n") {
+            input.skip_until(b'\n')?;
+        }
+    };
+    if let Err(error) = read() {
+        take(Err(Error::Io(error)));
+    }
+}
+
+fn print(value: &impl Serialize) -> Result<()> {
+    let json = serde_json::to_string(value).map_err(io::Error::other)?;
+    let mut out = io::stdout().lock();
+    writeln!(out, "{}", Shown::json(&json))?;
+    Ok(out.flush()?)
+}
+
+fn note(lines: &[Line]) {
+    // With stderr gone there is nowhere left to complain.
+    let _ = io::stderr().write_all(joined(lines).as_bytes());
+}

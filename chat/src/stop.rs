@@ -1,0 +1,29 @@
+//! The signals that end a chat. They are caught, so that the terminal and the agent are left in order.
+
+use std::io;
+use std::task::Poll;
+
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
+pub(crate) struct Stop {
+    signals: Vec<Signal>,
+    pub(crate) was_signalled: bool,
+}
+
+impl Stop {
+    pub(crate) fn listen() -> io::Result<Self> {
+        let kinds = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup(), SignalKind::quit()];
+        Ok(Self { signals: kinds.into_iter().map(signal).collect::<io::Result<_>>()?, was_signalled: false })
+    }
+
+    pub(crate) async fn signalled(&mut self) {
+        let any = std::future::poll_fn(|context| {
+            match self.signals.iter_mut().any(|signal| signal.poll_recv(context).is_ready()) {
+                true => Poll::Ready(()),
+                false => Poll::Pending,
+            }
+        });
+        any.await;
+        self.was_signalled = true;
+    }
+}

@@ -1,0 +1,107 @@
+//! Follows a conversation, and reads for each event what is needed to show it.
+
+use std::time::Duration;
+
+use sayso_inbox::{Client, Entry, EntryState, Error, Event, EventKind, Run, RunId, RunState, ToolUse};
+use tokio::sync::mpsc;
+use tokio::task::JoinHandle;
+
+/// How many pieces of news the feed may be ahead of the screen.
+const AHEAD: usize = 32;
+const RETRY: Duration = Duration::from_secs(1);
+
+pub(super) enum News {
+    Sent(RunId, String),
+    Text(String),
+    Thought,
+    Tool(ToolUse),
+    Notice(String),
+    Stopping,
+    Asked(Box<Entry>),
+    Decided(Box<Entry>),
+    /// A question ended, and no answer is known to have reached the agent.
+    Lapsed(Box<Entry>),
+    Ended(Box<Run>),
+}
+
+/// A task of its own, as a read that every key and tick cancelled might never finish.
+pub(super) struct Feed {
+    news: mpsc::Receiver<News>,
+    task: JoinHandle<()>,
+}
+
+impl Feed {
+    pub(super) fn start(client: Client, conversation: &str, after: u64) -> Self {
+        let (sender, news) = mpsc::channel(AHEAD);
+        let mut events = client.follow(Some(conversation), after);
+        let task = tokio::spawn(async move {
+            let (mut unread, mut troubled) = (None, false);
+            loop {
+                let read = async {
+                    let event = match unread.take() {
+                        Some(event) => event,
+                        None => events.next().await?,
+                    };
+                    look_up(&client, &event).await.inspect_err(|_| unread = Some(event))
+                };
+                let news = match read.await {
+                    Ok(news) => {
+                        troubled = false;
+                        news
+                    }
+                    Err(_) if troubled => {
+                        tokio::time::sleep(RETRY).await;
+                        None
+                    }
+                    Err(error) => {
+                        troubled = true;
+                        Some(News::Notice(format!("The inbox cannot be read, and is tried again: {error}")))
+                    }
+                };
+                if let Some(news) = news
+                    && sender.send(news).await.is_err()
+                {
+                    return;
+                }
+            }
+        });
+        Self { news, task }
+    }
+
+    pub(super) async fn next(&mut self) -> Option<News> {
+        self.news.recv().await
+    }
+
+    pub(super) fn ready(&mut self) -> Vec<News> {
+        std::iter::from_fn(|| self.news.try_recv().ok()).take(AHEAD).collect()
+    }
+}
+
+impl Drop for Feed {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+async fn look_up(client: &Client, event: &Event) -> Result<Option<News>, Error> {
+    let run = &event.run_id;
+    Ok(Some(match &event.kind {
+        EventKind::State { state: RunState::Queued } => News::Sent(run.clone(), client.exchange(run).await?.message),
+        EventKind::State { state } if state.has_ended() => News::Ended(client.run(run).await?.into()),
+        EventKind::Text { text } => News::Text(text.clone()),
+        EventKind::Thought { .. } => News::Thought,
+        EventKind::Tool(tool) => News::Tool(tool.clone()),
+        EventKind::Notice { text } => News::Notice(text.clone()),
+        EventKind::Cancelling => News::Stopping,
+        EventKind::Restarted => News::Notice("The agent's process was lost, so this step starts again.".into()),
+        EventKind::Asked { question_id } => match client.question(question_id).await? {
+            entry if entry.state == EntryState::Pending => News::Asked(entry.into()),
+            _ => return Ok(None),
+        },
+        EventKind::Decided { question_id } => News::Decided(client.question(question_id).await?.into()),
+        EventKind::Ended { question_id, terminal } if terminal != "answered" => {
+            News::Lapsed(client.question(question_id).await?.into())
+        }
+        _ => return Ok(None),
+    }))
+}

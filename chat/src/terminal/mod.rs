@@ -1,0 +1,271 @@
+//! The chat on a terminal. This module waits and writes; the ones below it decide.
+
+mod desk;
+mod editor;
+mod feed;
+mod keys;
+mod progress;
+mod screen;
+mod tty;
+
+use std::time::{Duration, Instant};
+
+use sayso_inbox::{Choice, Decide, Entry, EntryState, Query};
+use tokio::signal::unix::{SignalKind, signal};
+
+use self::desk::{Desk, Intent};
+use self::editor::Layout;
+use self::feed::{Feed, News};
+use self::keys::Keys;
+use self::progress::Progress;
+use self::screen::Screen;
+use self::tty::Tty;
+use crate::command::{Command, Input};
+use crate::history::History;
+use crate::stop::Stop;
+use crate::talk::{Talk, has_ended};
+use crate::text::Line;
+use crate::{Error, Result};
+
+const TICK: Duration = Duration::from_millis(50);
+/// A write of up to this many bytes does not wait on a terminal that has room.
+const SHORT_WRITE: usize = 1024;
+/// How many finished exchanges are shown when a conversation is taken up.
+const RECAP: usize = 3;
+
+struct Terminal<'a> {
+    talk: &'a mut Talk,
+    tty: Tty,
+    keys: Keys,
+    desk: Desk,
+    progress: Progress,
+    screen: Screen,
+    feed: Option<Feed>,
+    leaving: bool,
+}
+
+pub(crate) async fn run(talk: &mut Talk, stop: &mut Stop) -> Result<()> {
+    let tty = Tty::open()?;
+    let colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+        && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
+    let mut terminal = Terminal {
+        desk: Desk::new(History::open(talk.chat.history_file.clone())),
+        screen: Screen::new(colour, tty.size()),
+        keys: Keys::default(),
+        progress: Progress::default(),
+        feed: None,
+        leaving: false,
+        talk,
+        tty,
+    };
+    let result = terminal.converse(stop).await;
+    terminal.leave().await;
+    result
+}
+
+impl Terminal<'_> {
+    async fn converse(&mut self, stop: &mut Stop) -> Result<()> {
+        let mut resized = signal(SignalKind::window_change())?;
+        let mut continued = signal(SignalKind::from_raw(rustix::process::Signal::CONT.as_raw()))?;
+        self.screen.print(self.talk.greeting());
+        self.take_up().await?;
+        // The first query only finds out whether this terminal reports.
+        self.desk.draw_prompt(Instant::now());
+        self.screen.query();
+        while !self.leaving {
+            self.present_question()?;
+            self.draw()?;
+            let is_busy = self.desk.is_holding() || (self.progress.current().is_some() && !self.desk.has_prompt());
+            tokio::select! {
+                biased;
+                () = stop.signalled() => self.leaving = true,
+                _ = resized.recv() => self.screen.resize(self.tty.size()),
+                _ = continued.recv() => {
+                    self.tty.make_raw()?;
+                    self.screen.forget();
+                    self.screen.resize(self.tty.size());
+                    self.desk.hide_prompt();
+                }
+                bytes = self.tty.read() => {
+                    self.leaving = bytes.is_empty();
+                    self.handle_input(&bytes).await?;
+                }
+                Some(news) = async { self.feed.as_mut()?.next().await } => self.handle_news(news).await,
+                () = tokio::time::sleep(TICK), if is_busy => {}
+            }
+            for news in self.feed.as_mut().map(Feed::ready).unwrap_or_default() {
+                self.handle_news(news).await;
+            }
+        }
+        Ok(())
+    }
+
+    /// Shows how an earlier conversation stands, and follows it from there.
+    async fn take_up(&mut self) -> Result<()> {
+        let Some(id) = self.talk.conversation.as_ref().map(|known| known.id.clone()) else { return Ok(()) };
+        let client = self.talk.client.clone();
+        let (mut exchanges, sequence) = self.talk.recent(RECAP).await?;
+        // A queued message that was cancelled may have ended before earlier ones.
+        exchanges.sort_by_key(|exchange| !has_ended(&exchange.reply));
+        for exchange in &exchanges {
+            self.progress.recall(exchange, self.screen.columns(), Instant::now());
+        }
+        for entry in client.pending(Query::default().in_conversation(&id)).await?.items {
+            self.desk.offer(entry);
+        }
+        self.feed = Some(Feed::start(client, &id, sequence));
+        Ok(())
+    }
+
+    /// The only place where a prompt is drawn.
+    fn present_question(&mut self) -> Result<()> {
+        if !self.desk.is_due(Instant::now()) || self.keys.is_midway(Instant::now()) || self.tty.has_input()? {
+            return Ok(());
+        }
+        if !self.desk.has_card() {
+            self.progress.say([]);
+        }
+        self.print_said();
+        let rows = self.screen.print(self.desk.next_card());
+        if rows + 3 > self.screen.height() {
+            self.screen.print([Line::warning(format_args!("This takes {rows} rows. Scroll up to read all of it."))]);
+        }
+        // Writing may wait for the terminal, and keys may be pressed meanwhile.
+        if self.screen.backlog() > SHORT_WRITE {
+            self.draw()?;
+        }
+        self.tty.await_room()?;
+        if !self.tty.has_input()? {
+            self.desk.draw_prompt(Instant::now());
+            self.screen.query();
+        }
+        Ok(())
+    }
+
+    async fn handle_input(&mut self, bytes: &[u8]) -> Result<()> {
+        let now = Instant::now();
+        for key in self.keys.feed(bytes, now) {
+            match self.desk.press(key, now) {
+                Some(intent) if !self.leaving => match self.act(intent).await {
+                    Err(error @ Error::Io(_)) => return Err(error),
+                    Err(error) => self.desk.said.push(Line::failure(error)),
+                    Ok(()) => {}
+                },
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    async fn act(&mut self, intent: Intent) -> Result<()> {
+        let current = self.progress.current().cloned();
+        match (intent, current) {
+            (Intent::Line(line), _) => self.enter(&line).await?,
+            (Intent::Decide { entry, choice, reason }, _) => self.decide(*entry, choice, &reason).await?,
+            (Intent::Interrupt, Some(run)) => drop(self.talk.client.cancel(&run).await?),
+            (Intent::Interrupt, None) if self.desk.clear_draft() => {}
+            (Intent::Interrupt, None) => self.desk.said.push(Line::faint("To leave, type exit or press Ctrl-D.")),
+            (Intent::Leave, _) => self.leaving = true,
+            (Intent::Suspend, Some(_)) => {
+                self.desk.said.push(Line::warning("A suspended chat would lose its turn. Wait, or press Ctrl-C."));
+            }
+            (Intent::Suspend, None) => {
+                self.tty.write(&self.screen.frame(&Layout::default()))?;
+                self.tty.suspend()?;
+            }
+            (Intent::Repaint, _) => self.clear(),
+        }
+        Ok(())
+    }
+
+    async fn enter(&mut self, line: &str) -> Result<()> {
+        match Input::parse(line) {
+            Input::Blank => {}
+            Input::Exit => self.leaving = true,
+            Input::Command(Ok(Command::Clear)) => self.clear(),
+            Input::Command(command) => {
+                self.desk.said.push(Line::faint(format_args!("> {line}")));
+                let lines = self.talk.execute(command?).await?;
+                self.desk.said.extend(lines.into_iter().chain([Line::default()]));
+                if self.talk.conversation.is_none() {
+                    (self.feed, self.progress) = (None, Progress::default());
+                }
+            }
+            Input::Message(message) => {
+                let run = self.talk.send(message).await.inspect_err(|_| self.desk.restore(line.to_owned()))?;
+                let client = &self.talk.client;
+                self.feed.get_or_insert_with(|| Feed::start(client.clone(), &run.conversation_id, 0));
+                self.handle_news(News::Sent(run.id, message.to_owned())).await;
+            }
+        }
+        Ok(())
+    }
+
+    async fn decide(&mut self, entry: Entry, choice: Choice, reason: &str) -> Result<()> {
+        let client = &self.talk.client;
+        let Err(error) = client.decide(Decide::on(&entry, choice).with_reason(reason)).await else { return Ok(()) };
+        let entry = client.question(&entry.id).await.unwrap_or(entry);
+        if entry.state == EntryState::Pending {
+            self.desk.offer(entry);
+        }
+        Err(error.into())
+    }
+
+    async fn handle_news(&mut self, news: News) {
+        match &news {
+            News::Text(_) if self.talk.json => return,
+            News::Asked(entry) => self.desk.offer(Entry::clone(entry)),
+            News::Decided(entry) | News::Lapsed(entry) => self.desk.retract(&entry.id),
+            News::Ended(run) => match self.talk.finish(run).await {
+                Ok(()) if self.talk.json => match self.talk.client.reply(&run.id).await {
+                    Ok(reply) => self.progress.say(Line::json(&reply)),
+                    Err(error) => self.progress.say([Line::failure(error)]),
+                },
+                Ok(()) => {}
+                Err(error) => self.progress.say([Line::failure(error)]),
+            },
+            _ => {}
+        }
+        self.progress.add(&news, self.screen.columns(), Instant::now());
+    }
+
+    /// A question must not be answered out of sight of its text.
+    fn clear(&mut self) {
+        if !self.desk.has_card() {
+            self.print_said();
+            self.screen.clear();
+        }
+    }
+
+    fn print_said(&mut self) {
+        self.screen.print(self.desk.said.drain(..));
+        self.screen.print(self.desk.history.take_trouble().map(Line::warning));
+        // Else the agent could push its question away, or put a harmless one above the prompt.
+        if !self.desk.has_card() {
+            self.screen.print(self.progress.said.drain(..));
+        }
+    }
+
+    fn draw(&mut self) -> Result<()> {
+        self.print_said();
+        let mut rows = match self.desk.has_card() {
+            true => Vec::new(),
+            false => self.progress.activity(self.desk.is_holding(), Instant::now()),
+        };
+        let typed = self.desk.layout(self.screen.columns(), self.screen.height() / 2);
+        let cursor = (rows.len() + typed.cursor.0, typed.cursor.1);
+        rows.extend(typed.rows.into_iter().chain(self.progress.queue()));
+        rows.push(Line::faint(self.talk.status_line()));
+        Ok(self.tty.write(&self.screen.frame(&Layout { rows, cursor }))?)
+    }
+
+    async fn leave(mut self) {
+        self.progress.say([]);
+        self.screen.print(self.desk.said.drain(..).chain(self.progress.said.drain(..)));
+        // The terminal may be what has gone, and the agent must be closed all the same.
+        let _ = self.tty.write(&self.screen.frame(&Layout::default()));
+        let farewell = self.talk.leave().await;
+        self.screen.print(farewell);
+        let _ = self.tty.write(&self.screen.frame(&Layout::default()));
+    }
+}

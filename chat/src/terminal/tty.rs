@@ -1,0 +1,92 @@
+//! The terminal itself: raw while this lives, and as it was found afterwards.
+
+use std::io::{self, Stdin, Write};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::retry_on_intr;
+use rustix::process::{Signal, kill_current_process_group};
+use rustix::stdio::{stdin, stdout};
+use rustix::termios::{OptionalActions, Termios, tcgetattr, tcgetwinsize, tcsetattr};
+use tokio::io::Interest;
+use tokio::io::unix::AsyncFd;
+
+pub(super) struct Tty {
+    found: Termios,
+    /// It stays blocking, as the shell shares it. Nothing else reads it, and nothing is read
+    /// ahead, so what the kernel holds is all that was typed and not yet handled.
+    input: AsyncFd<Stdin>,
+}
+
+impl Tty {
+    pub(super) fn open() -> io::Result<Self> {
+        let input = AsyncFd::with_interest(io::stdin(), Interest::READABLE)?;
+        let tty = Self { found: tcgetattr(stdin())?, input };
+        tty.make_raw()?;
+        Ok(tty)
+    }
+
+    pub(super) fn make_raw(&self) -> io::Result<()> {
+        let mut raw = self.found.clone();
+        raw.make_raw();
+        tcsetattr(stdin(), OptionalActions::Now, &raw)?;
+        self.write("\x1b[?2004h")
+    }
+
+    /// Columns and rows.
+    pub(super) fn size(&self) -> (usize, usize) {
+        match tcgetwinsize(stdout()) {
+            Ok(size) if size.ws_col > 0 && size.ws_row > 0 => (size.ws_col.into(), size.ws_row.into()),
+            _ => (80, 24),
+        }
+    }
+
+    /// Waits for input. None at all means that the terminal has gone.
+    pub(super) async fn read(&self) -> Vec<u8> {
+        let read = self.input.async_io(Interest::READABLE, |_| {
+            if !self.has_input()? {
+                return Err(io::ErrorKind::WouldBlock.into());
+            }
+            let mut bytes = [0; 4096];
+            let count = retry_on_intr(|| rustix::io::read(stdin(), &mut bytes))?;
+            Ok(bytes[..count].to_vec())
+        });
+        read.await.unwrap_or_default()
+    }
+
+    pub(super) fn has_input(&self) -> io::Result<bool> {
+        let at_once = Timespec::default();
+        Ok(retry_on_intr(|| poll(&mut [PollFd::new(&stdin(), PollFlags::IN)], Some(&at_once)))? > 0)
+    }
+
+    /// Waits until a short write would go through at once.
+    pub(super) fn await_room(&self) -> io::Result<()> {
+        retry_on_intr(|| poll(&mut [PollFd::new(&stdout(), PollFlags::OUT)], None))?;
+        Ok(())
+    }
+
+    pub(super) fn write(&self, text: &str) -> io::Result<()> {
+        let mut out = io::stdout().lock();
+        out.write_all(text.as_bytes())?;
+        out.flush()
+    }
+
+    /// Hands the terminal to the shell, until the process is continued.
+    pub(super) fn suspend(&self) -> io::Result<()> {
+        self.restore();
+        kill_current_process_group(Signal::TSTP)?;
+        self.make_raw()
+    }
+
+    fn restore(&self) {
+        // These fail only when the terminal has gone. Unread input is dropped: it was typed for
+        // the agent, and the shell would run it.
+        let _ = self.write("\x1b[?2004l");
+        let _ = tcsetattr(stdin(), OptionalActions::Flush, &self.found);
+    }
+}
+
+impl Drop for Tty {
+    fn drop(&mut self) {
+        self.restore();
+    }
+}

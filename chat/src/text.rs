@@ -1,0 +1,207 @@
+//! Lines of text for a person. A [`Line`] escapes whatever it is given, and nothing else is drawn.
+
+use std::fmt::Display;
+
+use sayso_inbox::protocol::Shown;
+use serde::Serialize;
+use unicode_width::UnicodeWidthChar;
+
+/// Combining marks take no columns, so a row needs a limit in bytes too.
+const ROW_BYTES: usize = 8 << 10;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) enum Tone {
+    #[default]
+    Plain,
+    Faint,
+    Strong,
+    Accent,
+    Good,
+    Warning,
+    Bad,
+}
+
+/// Text, after a lead such as a mark or a label. What does not fit a row goes on under the text.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Line {
+    lead: String,
+    lead_tone: Tone,
+    text: String,
+    tone: Tone,
+    exact: bool,
+}
+
+impl Line {
+    pub(crate) fn new(tone: Tone, text: impl Display) -> Self {
+        let text = Shown::line(&text.to_string()).to_string();
+        Self { text, tone, ..Self::default() }
+    }
+
+    pub(crate) fn plain(text: impl Display) -> Self {
+        Self::new(Tone::Plain, text)
+    }
+
+    pub(crate) fn faint(text: impl Display) -> Self {
+        Self::new(Tone::Faint, text)
+    }
+
+    pub(crate) fn warning(text: impl Display) -> Self {
+        Self::plain(text).led(Tone::Warning, "! ")
+    }
+
+    pub(crate) fn failure(text: impl Display) -> Self {
+        Self::plain(text).led(Tone::Bad, "✗ ")
+    }
+
+    pub(crate) fn success(text: impl Display) -> Self {
+        Self::plain(text).led(Tone::Good, "✓ ")
+    }
+
+    /// A line for each of the text's. Only the first has the lead.
+    pub(crate) fn block(tone: Tone, lead: &str, text: &str) -> Vec<Self> {
+        let under = hanging(lead);
+        let lines = text.trim_end_matches('\n').split('\n').enumerate();
+        lines
+            .map(|(index, line)| Self::plain(untabbed(line)).led(tone, if index == 0 { lead } else { &under }))
+            .collect()
+    }
+
+    pub(crate) fn json(value: &impl Serialize) -> Vec<Self> {
+        match serde_json::to_string_pretty(value) {
+            Ok(json) => json.lines().map(|line| Self::plain(Shown::json(line)).exact()).collect(),
+            Err(error) => vec![Self::failure(error)],
+        }
+    }
+
+    pub(crate) fn led(self, lead_tone: Tone, lead: impl Display) -> Self {
+        let lead = Shown::line(&lead.to_string()).to_string();
+        Self { lead, lead_tone, ..self }
+    }
+
+    /// Breaks at the edge and not between words, where a space in a command would go unseen.
+    pub(crate) fn exact(self) -> Self {
+        Self { exact: true, ..self }
+    }
+
+    /// The line in rows of at most `columns`.
+    pub(crate) fn rows(&self, columns: usize) -> Vec<Self> {
+        // A narrow window would leave the text no room, so the lead gets a row of its own.
+        if width(&self.lead) > columns * 2 / 3 && width(&self.lead) > 2 {
+            let mut rows = Self::new(self.lead_tone, &self.lead).rows(columns);
+            rows.extend(self.clone().led(self.lead_tone, "  ").rows(columns));
+            return rows;
+        }
+        let (room, mut rest, mut rows) = (columns.saturating_sub(width(&self.lead)), &*self.text, Vec::new());
+        while rows.is_empty() || !rest.is_empty() {
+            let (row, after) = rest.split_at(row_end(rest, room, self.exact));
+            let lead = if rows.is_empty() { self.lead.clone() } else { hanging(&self.lead) };
+            rows.push(Self { lead, text: row.to_owned(), ..*self });
+            rest = after;
+        }
+        rows
+    }
+
+    /// As much of the line as one row holds.
+    pub(crate) fn cut(&self, columns: usize) -> Self {
+        let lead = self.lead[..row_end(&self.lead, columns, true)].to_owned();
+        let room = columns.saturating_sub(width(&lead));
+        let text = match row_end(&self.text, room, true) {
+            _ if room < 2 => String::new(),
+            end if end == self.text.len() => self.text.clone(),
+            _ => format!("{}…", &self.text[..row_end(&self.text, room - 1, true)]),
+        };
+        Self { lead, text, ..*self }
+    }
+
+    pub(crate) fn paint(&self, colour: bool, out: &mut String) {
+        for (tone, text) in [(self.lead_tone, &self.lead), (self.tone, &self.text)] {
+            let style = match tone {
+                _ if !colour || text.is_empty() => "",
+                Tone::Plain => "",
+                Tone::Faint => "\x1b[2m",
+                Tone::Strong => "\x1b[1m",
+                Tone::Accent => "\x1b[36m",
+                Tone::Good => "\x1b[32m",
+                Tone::Warning => "\x1b[33m",
+                Tone::Bad => "\x1b[31m",
+            };
+            out.extend([style, text, if style.is_empty() { "" } else { "\x1b[0m" }]);
+        }
+    }
+}
+
+/// The lines without colour, each with its line feed.
+pub(crate) fn joined(lines: &[Line]) -> String {
+    let mut text = String::new();
+    for line in lines {
+        line.paint(false, &mut text);
+        text.push('\n');
+    }
+    text
+}
+
+/// Names and values in two columns.
+pub(crate) fn table(rows: &[(impl AsRef<str>, impl Display)]) -> Vec<Line> {
+    let widest = rows.iter().map(|(name, _)| width(name.as_ref())).max().unwrap_or(0);
+    rows.iter()
+        .map(|(name, value)| Line::plain(value).led(Tone::Accent, format_args!("{:widest$}  ", name.as_ref())))
+        .collect()
+}
+
+/// For prose, where a tab is layout. In an action it stays an escape.
+pub(crate) fn untabbed(text: &str) -> String {
+    text.replace('\t', "    ")
+}
+
+pub(crate) fn width(shown: &str) -> usize {
+    shown.chars().map(|c| c.width().unwrap_or(0)).sum()
+}
+
+/// Where the first row of escaped text ends. It takes at least one character.
+pub(crate) fn row_end(shown: &str, columns: usize, exact: bool) -> usize {
+    let (mut used, mut after_space, mut has_word) = (0, None, false);
+    for (index, c) in shown.char_indices() {
+        used += c.width().unwrap_or(0);
+        if index > 0 && (used > columns || index > ROW_BYTES) {
+            return after_space.filter(|_| !exact).unwrap_or(index);
+        }
+        has_word |= c != ' ';
+        if c == ' ' && has_word {
+            after_space = Some(index + 1);
+        }
+    }
+    shown.len()
+}
+
+/// Blanks a lead, but for the bar at the side of a question.
+fn hanging(lead: &str) -> String {
+    let bar = if lead.starts_with('│') { "│" } else { "" };
+    format!("{bar}{}", " ".repeat(width(lead) - width(bar)))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn prose_breaks_between_words_and_commands_at_the_edge() {
+        let line = Line::plain("rm -rf /tmp/old").led(Tone::Plain, "│ $ ");
+        assert_eq!(joined(&line.rows(14)), "│ $ rm -rf \n│   /tmp/old\n");
+        assert_eq!(joined(&line.exact().rows(14)), "│ $ rm -rf /tm\n│   p/old\n");
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn rows_fit_lose_nothing_and_hold_no_control(text in "[a 界\u{301}\x1b\r\n\u{202e}]{0,80}", columns in 2..30usize) {
+            let line = Line::plain(&text);
+            let rows = joined(&line.rows(columns));
+            prop_assert!(rows.lines().all(|row| width(row) <= columns && !row.contains(char::is_control)));
+            prop_assert_eq!(rows.replace('\n', ""), Shown::line(&text).to_string());
+            prop_assert!(width(joined(&[line.cut(columns + 1)]).trim_end()) <= columns + 1);
+        }
+    }
+}
