@@ -37,6 +37,7 @@ const BLANK: &[RangeInclusive<char>] = &[
 pub struct Shown<'a> {
     text: &'a str,
     keeps_line_feeds: bool,
+    is_json: bool,
 }
 
 impl<'a> Shown<'a> {
@@ -45,14 +46,30 @@ impl<'a> Shown<'a> {
         Self {
             text,
             keeps_line_feeds: false,
+            is_json: false,
         }
     }
 
     /// Shows the text with its line feeds.
     pub fn block(text: &'a str) -> Self {
         Self {
-            text,
             keeps_line_feeds: true,
+            ..Self::line(text)
+        }
+    }
+
+    /// Shows JSON as `serde_json` writes it. Hidden characters become JSON's own escapes, so a
+    /// program still reads the same value.
+    ///
+    /// ```
+    /// use sayso_protocol::Shown;
+    ///
+    /// assert_eq!(Shown::json("[\"\u{9b}\u{e0041}\"]").to_string(), r#"["\u009b\udb40\udc41"]"#);
+    /// ```
+    pub fn json(text: &'a str) -> Self {
+        Self {
+            is_json: true,
+            ..Self::block(text)
         }
     }
 
@@ -67,12 +84,14 @@ impl<'a> Shown<'a> {
     fn write(&self, out: &mut impl fmt::Write) -> fmt::Result {
         let mut written = 0;
         for (index, c) in self.text.char_indices().filter(|&(_, c)| self.escapes(c)) {
-            write!(
-                out,
-                "{}<U+{:04X}>",
-                &self.text[written..index],
-                u32::from(c)
-            )?;
+            out.write_str(&self.text[written..index])?;
+            if self.is_json {
+                for unit in c.encode_utf16(&mut [0; 2]) {
+                    write!(out, "\\u{unit:04x}")?;
+                }
+            } else {
+                write!(out, "<U+{:04X}>", u32::from(c))?;
+            }
             written = index + c.len_utf8();
         }
         out.write_str(&self.text[written..])
