@@ -23,7 +23,10 @@ pub(crate) struct History {
 
 impl History {
     pub(crate) fn open(file: Option<PathBuf>) -> Self {
-        let mut history = Self { file, ..Self::default() };
+        let mut history = Self {
+            file,
+            ..Self::default()
+        };
         let loaded = history.load();
         history.give_up_on(loaded);
         history
@@ -37,13 +40,16 @@ impl History {
         self.lines.push(line.to_owned());
         if let Some(path) = self.file.as_ref().filter(|_| line.len() <= LINE_BYTES) {
             // One write, so that two chats cannot mix their lines.
-            let written = private::append_to(path).and_then(|mut file| file.write_all(record(line).as_bytes()));
+            let written = private::append_to(path)
+                .and_then(|mut file| file.write_all(record(line).as_bytes()));
             self.give_up_on(written);
         }
     }
 
     pub(crate) fn earlier(&mut self, typed: &str) -> Option<String> {
-        let (place, _) = self.browsing.get_or_insert_with(|| (self.lines.len(), typed.to_owned()));
+        let (place, _) = self
+            .browsing
+            .get_or_insert_with(|| (self.lines.len(), typed.to_owned()));
         *place = place.checked_sub(1)?;
         self.lines.get(*place).cloned()
     }
@@ -51,7 +57,10 @@ impl History {
     pub(crate) fn later(&mut self) -> Option<String> {
         let (place, _) = self.browsing.as_mut()?;
         *place += 1;
-        self.lines.get(*place).cloned().or_else(|| Some(self.browsing.take()?.1))
+        self.lines
+            .get(*place)
+            .cloned()
+            .or_else(|| Some(self.browsing.take()?.1))
     }
 
     /// Why the file is no longer used, once.
@@ -60,20 +69,34 @@ impl History {
     }
 
     fn load(&mut self) -> io::Result<()> {
-        let Some(path) = self.file.as_ref().filter(|path| path.exists()) else { return Ok(()) };
+        let Some(path) = self.file.as_ref().filter(|path| path.exists()) else {
+            return Ok(());
+        };
         let bytes = std::fs::read(path)?;
         let records = bytes.split(|&byte| byte == b'\n');
-        self.lines = records.filter_map(|record| serde_json::from_slice(record).ok()).collect();
+        self.lines = records
+            .filter_map(|record| serde_json::from_slice(record).ok())
+            .collect();
         if self.lines.len() > 2 * KEPT {
             self.lines.drain(..self.lines.len() - KEPT);
-            private::replace(path, &self.lines.iter().map(|line| record(line)).collect::<String>())?;
+            private::replace(
+                path,
+                &self
+                    .lines
+                    .iter()
+                    .map(|line| record(line))
+                    .collect::<String>(),
+            )?;
         }
         Ok(())
     }
 
     fn give_up_on(&mut self, result: io::Result<()>) {
         if let Err(error) = result {
-            self.trouble = self.file.take().map(|path| format!("History is not kept in {}: {error}", path.display()));
+            self.trouble = self
+                .file
+                .take()
+                .map(|path| format!("History is not kept in {}: {error}", path.display()));
         }
     }
 }
@@ -105,8 +128,16 @@ mod tests {
     fn an_unusable_file_is_reported_once() {
         let folder = tempfile::tempdir().unwrap();
         let mut history = History::open(Some(folder.path().to_owned()));
-        assert!(history.take_trouble().unwrap().starts_with("History is not kept"));
+        assert!(
+            history
+                .take_trouble()
+                .unwrap()
+                .starts_with("History is not kept")
+        );
         history.add("still here");
-        assert_eq!((history.earlier("").unwrap(), history.take_trouble()), ("still here".into(), None));
+        assert_eq!(
+            (history.earlier("").unwrap(), history.take_trouble()),
+            ("still here".into(), None)
+        );
     }
 }

@@ -123,7 +123,12 @@ impl Chat {
     ///
     /// `worker` makes the worker for that agent, with its policy. It is called again whenever the
     /// agent has to start afresh, and the worker is given only this chat's conversation.
-    pub fn new(inbox: Inbox, principal: Principal, agent: &str, worker: impl Fn() -> Worker + Send + Sync + 'static) -> Self {
+    pub fn new(
+        inbox: Inbox,
+        principal: Principal,
+        agent: &str,
+        worker: impl Fn() -> Worker + Send + Sync + 'static,
+    ) -> Self {
         Self {
             inbox,
             principal,
@@ -145,7 +150,10 @@ impl Chat {
 
     /// Where the agent works.
     pub fn with_folder(self, folder: impl Into<PathBuf>) -> Self {
-        Self { folder: folder.into(), ..self }
+        Self {
+            folder: folder.into(),
+            ..self
+        }
     }
 
     /// Which conversation to begin in.
@@ -155,7 +163,10 @@ impl Chat {
 
     /// The levels that `/thinking` offers. By default there are none.
     pub fn with_thinking_levels(self, levels: &[ThinkingLevel]) -> Self {
-        Self { thinking_levels: levels.to_vec(), ..self }
+        Self {
+            thinking_levels: levels.to_vec(),
+            ..self
+        }
     }
 
     /// Adds a row to `/config`. It is shown as it is, so it must hold no secret.
@@ -166,7 +177,10 @@ impl Chat {
 
     /// A line to show on a terminal at the start.
     pub fn with_greeting(self, greeting: &str) -> Self {
-        Self { greeting: Some(greeting.to_owned()), ..self }
+        Self {
+            greeting: Some(greeting.to_owned()),
+            ..self
+        }
     }
 
     /// Adds a warning to show at the start, and in `/doctor`.
@@ -177,17 +191,27 @@ impl Chat {
 
     /// Keeps typed messages and commands in this file. By default they end with the chat.
     pub fn with_history_file(self, file: impl Into<PathBuf>) -> Self {
-        Self { history_file: Some(file.into()), ..self }
+        Self {
+            history_file: Some(file.into()),
+            ..self
+        }
     }
 
     /// Saves each run as JSON in this folder.
     pub fn with_trace_dir(self, folder: impl Into<PathBuf>) -> Self {
-        Self { trace_dir: Some(folder.into()), ..self }
+        Self {
+            trace_dir: Some(folder.into()),
+            ..self
+        }
     }
 
     /// Puts these in each trace. Strings under secret-looking keys are masked.
     pub fn with_trace_labels(self, tags: Vec<String>, metadata: Map<String, Value>) -> Self {
-        Self { tags, metadata: sayso_inbox::masked(&metadata.into()), ..self }
+        Self {
+            tags,
+            metadata: sayso_inbox::masked(&metadata.into()),
+            ..self
+        }
     }
 
     /// Without a terminal, whether a question is left to the inbox. By default its run is cancelled.
@@ -211,13 +235,19 @@ impl Chat {
             true => terminal::run(&mut talk, &mut stop).await?,
             false => pipe::run(&mut talk, &mut stop).await?,
         }
-        Ok(Outcome { signalled: stop.was_signalled, ..talk.outcome })
+        Ok(Outcome {
+            signalled: stop.was_signalled,
+            ..talk.outcome
+        })
     }
 }
 
 impl fmt::Debug for Chat {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Chat").field("agent", &self.agent).field("folder", &self.folder).finish_non_exhaustive()
+        f.debug_struct("Chat")
+            .field("agent", &self.agent)
+            .field("folder", &self.folder)
+            .finish_non_exhaustive()
     }
 }
 
@@ -227,12 +257,20 @@ impl Error {
     }
 
     fn file(action: &'static str, path: &Path, cause: io::Error) -> Self {
-        Self::File { action, path: path.to_owned(), cause }
+        Self::File {
+            action,
+            path: path.to_owned(),
+            cause,
+        }
     }
 }
 
 #[cfg(test)]
 fn seeded() -> proptest::test_runner::Config {
     let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
-    proptest::test_runner::Config { rng_seed, failure_persistence: None, ..Default::default() }
+    proptest::test_runner::Config {
+        rng_seed,
+        failure_persistence: None,
+        ..Default::default()
+    }
 }

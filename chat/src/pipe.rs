@@ -31,10 +31,22 @@ pub(crate) async fn run(talk: &mut Talk, stop: &mut Stop) -> Result<()> {
 }
 
 async fn converse(talk: &mut Talk) -> Result<()> {
-    note(&talk.chat.warnings.iter().map(Line::warning).chain(talk.origin().map(Line::plain)).collect::<Vec<_>>());
+    note(
+        &talk
+            .chat
+            .warnings
+            .iter()
+            .map(Line::warning)
+            .chain(talk.origin().map(Line::plain))
+            .collect::<Vec<_>>(),
+    );
     let (sender, mut lines) = mpsc::channel(1);
     // Not tokio's stdin, whose unfinished read would keep the runtime from ending.
-    std::thread::spawn(move || read_lines(io::stdin().lock(), |line| sender.blocking_send(line).is_ok()));
+    std::thread::spawn(move || {
+        read_lines(io::stdin().lock(), |line| {
+            sender.blocking_send(line).is_ok()
+        })
+    });
     for number in 1_u64.. {
         let handled = match lines.recv().await {
             None => break,
@@ -46,7 +58,9 @@ async fn converse(talk: &mut Talk) -> Result<()> {
                 Input::Command(Err(error)) => Err(error),
                 Input::Command(Ok(command)) => {
                     let lines = talk.execute(command).await;
-                    lines.and_then(|lines| print(&json!({"command": line.trim(), "output": joined(&lines)})))
+                    lines.and_then(|lines| {
+                        print(&json!({"command": line.trim(), "output": joined(&lines)}))
+                    })
                 }
             },
         };
@@ -76,9 +90,21 @@ async fn exchange(talk: &mut Talk, message: &str) -> Result<()> {
         {
             // Else this would hang on a question that is not its own, and is not its to end.
             client.cancel(&run.id).await?;
-            note(&[Line::warning(format_args!("The earlier run {} waits for an answer, so this message was cancelled.", earlier.run_id))]);
-        } else if reply.pending_approvals.iter().any(|question| !printed.contains(&question.approval_id)) {
-            printed.extend(reply.pending_approvals.iter().map(|question| question.approval_id.clone()));
+            note(&[Line::warning(format_args!(
+                "The earlier run {} waits for an answer, so this message was cancelled.",
+                earlier.run_id
+            ))]);
+        } else if reply
+            .pending_approvals
+            .iter()
+            .any(|question| !printed.contains(&question.approval_id))
+        {
+            printed.extend(
+                reply
+                    .pending_approvals
+                    .iter()
+                    .map(|question| question.approval_id.clone()),
+            );
             if !talk.chat.waits {
                 client.cancel(&run.id).await?;
             }
@@ -95,7 +121,13 @@ async fn exchange(talk: &mut Talk, message: &str) -> Result<()> {
         reply = client.reply(&run.id).await?;
     }
     let finished = talk.finish(&client.run(&run.id).await?).await;
-    note(&finished.err().map(Line::failure).into_iter().collect::<Vec<_>>());
+    note(
+        &finished
+            .err()
+            .map(Line::failure)
+            .into_iter()
+            .collect::<Vec<_>>(),
+    );
     if printed.is_empty() || talk.chat.waits {
         print(&reply)?;
     }
@@ -115,14 +147,22 @@ fn read_lines(mut input: impl BufRead, mut take: impl FnMut(Result<String>) -> b
     let most = BOM.len() + MAX_MESSAGE + "\r\n".len();
     let mut read = || loop {
         let mut bytes = Vec::new();
-        if input.by_ref().take(most as u64).read_until(b'\n', &mut bytes)? == 0 {
+        if input
+            .by_ref()
+            .take(most as u64)
+            .read_until(b'\n', &mut bytes)?
+            == 0
+        {
             return Ok(());
         }
         let line = bytes.strip_prefix(BOM).unwrap_or(&bytes);
         let line = line.strip_suffix(b"\n").unwrap_or(line);
         let line = match line.strip_suffix(b"\r").unwrap_or(line) {
-            line if line.len() > MAX_MESSAGE => Err(Error::Refused(format!("the line is over the limit of {MAX_MESSAGE} bytes"))),
-            line => String::from_utf8(line.to_vec()).map_err(|error| Error::Refused(format!("the line is not UTF-8: {error}"))),
+            line if line.len() > MAX_MESSAGE => Err(Error::Refused(format!(
+                "the line is over the limit of {MAX_MESSAGE} bytes"
+            ))),
+            line => String::from_utf8(line.to_vec())
+                .map_err(|error| Error::Refused(format!("the line is not UTF-8: {error}"))),
         };
         if !take(line) {
             return Ok(());

@@ -26,7 +26,11 @@ pub(crate) fn replace(path: &Path, contents: &str) -> io::Result<()> {
 
 pub(crate) fn append_to(path: &Path) -> io::Result<File> {
     make_folder(folder_of(path))?;
-    OpenOptions::new().append(true).create(true).mode(0o600).open(path)
+    OpenOptions::new()
+        .append(true)
+        .create(true)
+        .mode(0o600)
+        .open(path)
 }
 
 fn written(path: &Path, contents: &str) -> io::Result<NamedTempFile> {

@@ -12,13 +12,25 @@ pub(crate) struct Stop {
 
 impl Stop {
     pub(crate) fn listen() -> io::Result<Self> {
-        let kinds = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup(), SignalKind::quit()];
-        Ok(Self { signals: kinds.into_iter().map(signal).collect::<io::Result<_>>()?, was_signalled: false })
+        let kinds = [
+            SignalKind::interrupt(),
+            SignalKind::terminate(),
+            SignalKind::hangup(),
+            SignalKind::quit(),
+        ];
+        Ok(Self {
+            signals: kinds.into_iter().map(signal).collect::<io::Result<_>>()?,
+            was_signalled: false,
+        })
     }
 
     pub(crate) async fn signalled(&mut self) {
         let any = std::future::poll_fn(|context| {
-            match self.signals.iter_mut().any(|signal| signal.poll_recv(context).is_ready()) {
+            match self
+                .signals
+                .iter_mut()
+                .any(|signal| signal.poll_recv(context).is_ready())
+            {
                 true => Poll::Ready(()),
                 false => Poll::Pending,
             }

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use sayso_inbox::protocol::ThinkingLevel;
 use sayso_inbox::{
-    Change, Client, Conversation, Exchange, Message, NewConversation, Query, Reply, ReplyStatus, Run,
-    RunId, RunState, WorkerHandle,
+    Change, Client, Conversation, Exchange, Message, NewConversation, Query, Reply, ReplyStatus,
+    Run, RunId, RunState, WorkerHandle,
 };
 
 use crate::text::{Line, Tone};
@@ -37,18 +37,33 @@ impl Talk {
             Start::Latest => client.latest(&chat.agent, &chat.folder).await?,
             Start::Conversation(id) => Some(client.conversation(id).await?),
         };
-        if let Some(Conversation { id, agent, .. }) = conversation.as_ref().filter(|it| it.agent != chat.agent) {
-            return Err(Error::Refused(format!("conversation {id} is with the agent {agent}, not {}", chat.agent)));
+        if let Some(Conversation { id, agent, .. }) =
+            conversation.as_ref().filter(|it| it.agent != chat.agent)
+        {
+            return Err(Error::Refused(format!(
+                "conversation {id} is with the agent {agent}, not {}",
+                chat.agent
+            )));
         }
         chat.folder = match &conversation {
             Some(conversation) => conversation.folder.clone(),
             None => real_folder(&chat.folder)?,
         };
         if let Some(folder) = &chat.trace_dir {
-            private::scratch_in(folder).map_err(|error| Error::file("write traces to", folder, error))?;
+            private::scratch_in(folder)
+                .map_err(|error| Error::file("write traces to", folder, error))?;
         }
         let (outcome, sent) = (Outcome::default(), Vec::new());
-        let mut talk = Self { chat, client, conversation, thinking: None, json: false, outcome, worker: None, sent };
+        let mut talk = Self {
+            chat,
+            client,
+            conversation,
+            thinking: None,
+            json: false,
+            outcome,
+            worker: None,
+            sent,
+        };
         talk.start_worker()?;
         Ok(talk)
     }
@@ -56,14 +71,21 @@ impl Talk {
     /// How the conversation was chosen, if there was a choice.
     pub(crate) fn origin(&self) -> Option<String> {
         match (&self.conversation, &self.chat.start) {
-            (Some(conversation), _) => Some(format!("Continuing conversation {}.", conversation.id)),
-            (None, Start::Latest) => Some("There is no conversation to continue in this folder, so this is a new one.".into()),
+            (Some(conversation), _) => {
+                Some(format!("Continuing conversation {}.", conversation.id))
+            }
+            (None, Start::Latest) => Some(
+                "There is no conversation to continue in this folder, so this is a new one.".into(),
+            ),
             (None, _) => None,
         }
     }
 
     pub(crate) fn greeting(&self) -> Vec<Line> {
-        let mut lines = vec![Line::faint("/help lists the commands, and Ctrl-D leaves.").led(Tone::Strong, "Sayso  ")];
+        let mut lines = vec![
+            Line::faint("/help lists the commands, and Ctrl-D leaves.")
+                .led(Tone::Strong, "Sayso  "),
+        ];
         lines.extend(self.chat.greeting.iter().map(Line::faint));
         lines.extend(self.chat.warnings.iter().map(Line::warning));
         lines.extend(self.origin().map(Line::faint));
@@ -73,21 +95,31 @@ impl Talk {
 
     pub(crate) fn status_line(&self) -> String {
         let (agent, folder) = (&self.chat.agent, &self.chat.folder);
-        let within_home = std::env::home_dir().and_then(|home| Some(Path::new("~").join(folder.strip_prefix(home).ok()?)));
-        let thinking = self.thinking.map(|level| format!(" · thinking {level}")).unwrap_or_default();
+        let within_home = std::env::home_dir()
+            .and_then(|home| Some(Path::new("~").join(folder.strip_prefix(home).ok()?)));
+        let thinking = self
+            .thinking
+            .map(|level| format!(" · thinking {level}"))
+            .unwrap_or_default();
         let json = if self.json { " · JSON" } else { "" };
-        format!("{agent}{thinking}{json} · {}", within_home.as_ref().unwrap_or(folder).display())
+        format!(
+            "{agent}{thinking}{json} · {}",
+            within_home.as_ref().unwrap_or(folder).display()
+        )
     }
 
     pub(crate) fn thinking_name(&self) -> String {
-        self.thinking.map_or("default".into(), |level| level.to_string())
+        self.thinking
+            .map_or("default".into(), |level| level.to_string())
     }
 
     pub(crate) async fn send(&mut self, message: &str) -> Result<Run> {
         let id = self.started().await?.id;
         self.start_worker()?;
         // A server's worker on the same inbox would judge the run by its own rules.
-        let message = Message::new(message).with_thinking_level(self.thinking).reserved();
+        let message = Message::new(message)
+            .with_thinking_level(self.thinking)
+            .reserved();
         let run = self.client.send(&id, message).await?;
         self.sent.push(run.id.clone());
         Ok(run)
@@ -97,7 +129,9 @@ impl Talk {
     pub(crate) async fn finish(&mut self, run: &Run) -> Result<()> {
         self.sent.retain(|sent| *sent != run.id);
         self.outcome.failed_runs += usize::from(run.state == RunState::Failed);
-        let Some(folder) = &self.chat.trace_dir else { return Ok(()) };
+        let Some(folder) = &self.chat.trace_dir else {
+            return Ok(());
+        };
         let trace = Trace::read(self, &run.id).await;
         let saved = trace.and_then(|trace| trace.save(&folder.join(trace.file_name())));
         saved.inspect_err(|_| self.outcome.errors += 1)
@@ -121,9 +155,15 @@ impl Talk {
             lines.extend(finished.await.err().map(Line::failure));
         }
         if stopped > 0 {
-            lines.push(Line::warning(format_args!("Unfinished messages that were stopped: {stopped}")));
+            lines.push(Line::warning(format_args!(
+                "Unfinished messages that were stopped: {stopped}"
+            )));
         }
-        lines.extend(self.conversation.iter().map(|it| Line::faint(format_args!("To go on, add: --conversation {}", it.id))));
+        lines.extend(
+            self.conversation
+                .iter()
+                .map(|it| Line::faint(format_args!("To go on, add: --conversation {}", it.id))),
+        );
         lines
     }
 
@@ -137,8 +177,12 @@ impl Talk {
     /// The unfinished exchanges and the last `ended` others, oldest first, and the sequence at
     /// which the newest were read.
     pub(crate) async fn recent(&self, ended: usize) -> Result<(Vec<Exchange>, u64)> {
-        let Some(conversation) = &self.conversation else { return Ok((Vec::new(), 0)) };
-        let query = Query::default().newest_first().with_limit(ended + crate::MAX_UNFINISHED);
+        let Some(conversation) = &self.conversation else {
+            return Ok((Vec::new(), 0));
+        };
+        let query = Query::default()
+            .newest_first()
+            .with_limit(ended + crate::MAX_UNFINISHED);
         let page = self.client.history(&conversation.id, query).await?;
         let mut seen = 0;
         let wanted = page.items.into_iter().filter(|exchange| {
@@ -152,13 +196,17 @@ impl Talk {
 
     pub(crate) async fn last(&self) -> Result<Exchange> {
         let (exchanges, _) = self.recent(1).await?;
-        let last = exchanges.into_iter().rfind(|exchange| has_ended(&exchange.reply));
+        let last = exchanges
+            .into_iter()
+            .rfind(|exchange| has_ended(&exchange.reply));
         last.ok_or_else(|| Error::refused("No turn has finished in this conversation yet."))
     }
 
     pub(crate) async fn require_idle(&mut self) -> Result<()> {
         if !self.recent(0).await?.0.is_empty() {
-            return Err(Error::refused("A turn is unfinished. Wait for it, or press Ctrl-C."));
+            return Err(Error::refused(
+                "A turn is unfinished. Wait for it, or press Ctrl-C.",
+            ));
         }
         Ok(())
     }
@@ -181,24 +229,37 @@ impl Talk {
     async fn started(&mut self) -> Result<Conversation> {
         let conversation = match self.conversation.take() {
             Some(conversation) => conversation,
-            None => self.client.start(NewConversation::new(&self.chat.agent, &self.chat.folder)).await?,
+            None => {
+                self.client
+                    .start(NewConversation::new(&self.chat.agent, &self.chat.folder))
+                    .await?
+            }
         };
         Ok(self.conversation.insert(conversation).clone())
     }
 
     fn start_worker(&mut self) -> Result<()> {
         if let (None, Some(conversation)) = (&self.worker, &self.conversation) {
-            self.worker = Some(self.chat.inbox.spawn((self.chat.worker)().for_conversation(&conversation.id))?);
+            self.worker = Some(
+                self.chat
+                    .inbox
+                    .spawn((self.chat.worker)().for_conversation(&conversation.id))?,
+            );
         }
         Ok(())
     }
 }
 
 pub(crate) fn has_ended(reply: &Reply) -> bool {
-    matches!(reply.status, ReplyStatus::Completed | ReplyStatus::Failed | ReplyStatus::Cancelled)
+    matches!(
+        reply.status,
+        ReplyStatus::Completed | ReplyStatus::Failed | ReplyStatus::Cancelled
+    )
 }
 
 pub(crate) fn real_folder(folder: &Path) -> Result<PathBuf> {
-    let real = folder.canonicalize().and_then(|real| real.read_dir().map(|_| real));
+    let real = folder
+        .canonicalize()
+        .and_then(|real| real.read_dir().map(|_| real));
     real.map_err(|error| Error::file("use the folder", folder, error))
 }

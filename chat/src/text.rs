@@ -34,7 +34,11 @@ pub(crate) struct Line {
 impl Line {
     pub(crate) fn new(tone: Tone, text: impl Display) -> Self {
         let text = Shown::line(&text.to_string()).to_string();
-        Self { text, tone, ..Self::default() }
+        Self {
+            text,
+            tone,
+            ..Self::default()
+        }
     }
 
     pub(crate) fn plain(text: impl Display) -> Self {
@@ -62,25 +66,37 @@ impl Line {
         let under = hanging(lead);
         let lines = text.trim_end_matches('\n').split('\n').enumerate();
         lines
-            .map(|(index, line)| Self::plain(untabbed(line)).led(tone, if index == 0 { lead } else { &under }))
+            .map(|(index, line)| {
+                Self::plain(untabbed(line)).led(tone, if index == 0 { lead } else { &under })
+            })
             .collect()
     }
 
     pub(crate) fn json(value: &impl Serialize) -> Vec<Self> {
         match serde_json::to_string_pretty(value) {
-            Ok(json) => json.lines().map(|line| Self::plain(Shown::json(line)).exact()).collect(),
+            Ok(json) => json
+                .lines()
+                .map(|line| Self::plain(Shown::json(line)).exact())
+                .collect(),
             Err(error) => vec![Self::failure(error)],
         }
     }
 
     pub(crate) fn led(self, lead_tone: Tone, lead: impl Display) -> Self {
         let lead = Shown::line(&lead.to_string()).to_string();
-        Self { lead, lead_tone, ..self }
+        Self {
+            lead,
+            lead_tone,
+            ..self
+        }
     }
 
     /// Breaks at the edge and not between words, where a space in a command would go unseen.
     pub(crate) fn exact(self) -> Self {
-        Self { exact: true, ..self }
+        Self {
+            exact: true,
+            ..self
+        }
     }
 
     /// The line in rows of at most `columns`.
@@ -91,11 +107,23 @@ impl Line {
             rows.extend(self.clone().led(self.lead_tone, "  ").rows(columns));
             return rows;
         }
-        let (room, mut rest, mut rows) = (columns.saturating_sub(width(&self.lead)), &*self.text, Vec::new());
+        let (room, mut rest, mut rows) = (
+            columns.saturating_sub(width(&self.lead)),
+            &*self.text,
+            Vec::new(),
+        );
         while rows.is_empty() || !rest.is_empty() {
             let (row, after) = rest.split_at(row_end(rest, room, self.exact));
-            let lead = if rows.is_empty() { self.lead.clone() } else { hanging(&self.lead) };
-            rows.push(Self { lead, text: row.to_owned(), ..*self });
+            let lead = if rows.is_empty() {
+                self.lead.clone()
+            } else {
+                hanging(&self.lead)
+            };
+            rows.push(Self {
+                lead,
+                text: row.to_owned(),
+                ..*self
+            });
             rest = after;
         }
         rows
@@ -110,7 +138,11 @@ impl Line {
             end if end == self.text.len() => self.text.clone(),
             _ => format!("{}…", &self.text[..row_end(&self.text, room - 1, true)]),
         };
-        Self { lead, text, ..*self }
+        Self {
+            lead,
+            text,
+            ..*self
+        }
     }
 
     pub(crate) fn paint(&self, colour: bool, out: &mut String) {
@@ -142,9 +174,15 @@ pub(crate) fn joined(lines: &[Line]) -> String {
 
 /// Names and values in two columns.
 pub(crate) fn table(rows: &[(impl AsRef<str>, impl Display)]) -> Vec<Line> {
-    let widest = rows.iter().map(|(name, _)| width(name.as_ref())).max().unwrap_or(0);
+    let widest = rows
+        .iter()
+        .map(|(name, _)| width(name.as_ref()))
+        .max()
+        .unwrap_or(0);
     rows.iter()
-        .map(|(name, value)| Line::plain(value).led(Tone::Accent, format_args!("{:widest$}  ", name.as_ref())))
+        .map(|(name, value)| {
+            Line::plain(value).led(Tone::Accent, format_args!("{:widest$}  ", name.as_ref()))
+        })
         .collect()
 }
 
@@ -189,7 +227,10 @@ mod tests {
     fn prose_breaks_between_words_and_commands_at_the_edge() {
         let line = Line::plain("rm -rf /tmp/old").led(Tone::Plain, "│ $ ");
         assert_eq!(joined(&line.rows(14)), "│ $ rm -rf \n│   /tmp/old\n");
-        assert_eq!(joined(&line.exact().rows(14)), "│ $ rm -rf /tm\n│   p/old\n");
+        assert_eq!(
+            joined(&line.exact().rows(14)),
+            "│ $ rm -rf /tm\n│   p/old\n"
+        );
     }
 
     proptest! {

@@ -36,18 +36,32 @@ struct Asked {
 
 impl Trace {
     pub(crate) async fn read(talk: &Talk, run: &str) -> Result<Self> {
-        let (exchange, run) = (talk.client.exchange(run).await?, talk.client.run(run).await?);
-        let query = Query::default().in_conversation(&run.conversation_id).newest_first().with_limit(16);
+        let (exchange, run) = (
+            talk.client.exchange(run).await?,
+            talk.client.run(run).await?,
+        );
+        let query = Query::default()
+            .in_conversation(&run.conversation_id)
+            .newest_first()
+            .with_limit(16);
         let (mut questions, mut cursor) = (Vec::new(), None);
         loop {
             let page = talk.client.questions(query.clone().after(cursor)).await?;
-            let is_past = page.items.last().is_some_and(|last| last.asked_at.unix_millis() < run.created_at.unix_millis());
-            questions.extend(page.items.into_iter().filter(|entry| entry.run_id == run.id).map(|entry| Asked {
-                question: PendingApproval::from(&entry),
-                terminal: entry.terminal.map(|terminal| terminal.kind()),
-                asked_at: entry.asked_at,
-                decision: entry.decision,
-            }));
+            let is_past = page
+                .items
+                .last()
+                .is_some_and(|last| last.asked_at.unix_millis() < run.created_at.unix_millis());
+            questions.extend(
+                page.items
+                    .into_iter()
+                    .filter(|entry| entry.run_id == run.id)
+                    .map(|entry| Asked {
+                        question: PendingApproval::from(&entry),
+                        terminal: entry.terminal.map(|terminal| terminal.kind()),
+                        asked_at: entry.asked_at,
+                        decision: entry.decision,
+                    }),
+            );
             cursor = page.next.filter(|_| !is_past);
             if cursor.is_none() {
                 break;
@@ -72,6 +86,7 @@ impl Trace {
     }
 
     pub(crate) fn save(&self, path: &Path) -> Result<()> {
-        private::create(path, &joined(&Line::json(self))).map_err(|error| Error::file("write the trace", path, error))
+        private::create(path, &joined(&Line::json(self)))
+            .map_err(|error| Error::file("write the trace", path, error))
     }
 }

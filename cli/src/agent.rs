@@ -81,6 +81,10 @@ impl Agent {
         self.alias.as_deref().unwrap_or(self.profile.name())
     }
 
+    pub(crate) fn asking_mode(&self) -> Option<&str> {
+        self.profile.asking_mode()
+    }
+
     /// The agent offline, for checks.
     pub(crate) fn subject(self) -> Subject {
         Subject::acp(self.profile).with_rerun(&format!("sayso check {}", self.flags))

@@ -41,6 +41,7 @@ pub(crate) struct Args {
 }
 
 /// An open inbox, and an agent that is known to start in its asking mode.
+#[derive(Clone)]
 pub(crate) struct Host {
     pub(crate) inbox: Inbox,
     /// Where the inbox is, without a password.
@@ -49,10 +50,14 @@ pub(crate) struct Host {
     pub(crate) agent: String,
     /// The real path of the workspace.
     pub(crate) workspace: PathBuf,
+    /// Whether `--workspace` was given.
+    pub(crate) named_workspace: bool,
+    pub(crate) auto: bool,
+    /// Names and values for a person to read. A command line may hold a secret, so none is here.
+    pub(crate) settings: Vec<(&'static str, String)>,
     /// `None` is the demo.
     provider: Option<Provider>,
     policy: Policy,
-    auto: bool,
     expiry: Option<Duration>,
 }
 
@@ -75,6 +80,13 @@ impl Args {
             .as_deref()
             .map_or_else(Database::default_file, str::parse)?;
 
+        let yes_or_no = |yes| if yes { "yes" } else { "no" }.to_owned();
+        let rules = self.policy.as_ref().map(|file| file.display().to_string());
+        let mut settings = vec![
+            ("Database", database.to_string()),
+            ("Policy", rules.unwrap_or_else(|| "none".into())),
+            ("Auto", yes_or_no(self.auto)),
+        ];
         let mut provider = None;
         if let Some(agent) = &agent {
             let url = self
@@ -89,13 +101,28 @@ impl Args {
             let adapter = agent
                 .adapter(self.launcher.as_deref(), &withheld, trial)
                 .await?;
-            provider = Some(Provider::new(adapter)?);
+            let version = adapter.agent_version().unwrap_or("unknown").to_owned();
+            // The inbox remembers trust, where it can be revoked.
+            let live = Provider::new(adapter.with_trusted_folders(|_| false))?;
+            let resumes = live.declaration().capabilities().supports_resume();
+            settings.extend([
+                ("Version", version),
+                (
+                    "Asking mode",
+                    agent.asking_mode().unwrap_or("the one it starts in").into(),
+                ),
+                ("Resumes", yes_or_no(resumes)),
+                ("Launcher", yes_or_no(self.launcher.is_some())),
+            ]);
+            provider = Some(live);
         }
         Ok(Host {
             database: database.to_string(),
             inbox: Inbox::open(database).await?,
             agent: agent.as_ref().map_or("fake", agent::Agent::name).to_owned(),
             workspace,
+            named_workspace: self.workspace.is_some(),
+            settings,
             provider,
             policy: policy.unwrap_or_default(),
             auto: self.auto,

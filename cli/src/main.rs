@@ -4,6 +4,7 @@
 //! shown on stderr and exits 2.
 
 mod agent;
+mod chat;
 mod check;
 mod demo;
 mod host;
@@ -39,6 +40,8 @@ enum Command {
     Inbox(inbox::Args),
     /// Serve an agent over HTTP, with a chat widget and an inbox page
     Serve(Box<serve::Args>),
+    /// Talk to an agent in the terminal
+    Chat(Box<chat::Args>),
     /// Print a shell's completion script
     Completions(manual::Completions),
     /// Print the man page
@@ -66,6 +69,7 @@ fn main() -> ExitCode {
         Command::Schema(args) => schema::run(args),
         Command::Check(args) => check::run(args),
         Command::Inbox(args) => inbox::run(args),
+        Command::Chat(args) => chat::run(*args),
         Command::Serve(args) => serve::run(*args),
     };
     let exit = result.unwrap_or_else(|error| {

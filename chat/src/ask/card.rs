@@ -23,22 +23,38 @@ pub(super) fn question(entry: &Entry, shown: &PendingApproval) -> Vec<Line> {
         Kind::Trust => "asks about this folder",
         _ => "asks",
     };
-    let heading = Line::new(Tone::Strong, format_args!("{} {asks} ({})", entry.agent, entry.id));
-    let (mut card, title) = (Card(vec![heading.led(Tone::Warning, "┌ ")]), entry.question.title());
+    let heading = Line::new(
+        Tone::Strong,
+        format_args!("{} {asks} ({})", entry.agent, entry.id),
+    );
+    let (mut card, title) = (
+        Card(vec![heading.led(Tone::Warning, "┌ ")]),
+        entry.question.title(),
+    );
     match (&entry.question, &shown.action) {
         (Question::Approval { request, action }, masked) => {
             let mut said = vec![action.command().unwrap_or_default(), action.tool()];
-            for text in [title, request.prompt()].into_iter().chain(request.subject().description().map(|text| &**text)) {
+            for text in [title, request.prompt()]
+                .into_iter()
+                .chain(request.subject().description().map(|text| &**text))
+            {
                 if !said.contains(&text) {
                     card.prose(Tone::Plain, text);
                     said.push(text);
                 }
             }
-            card.action(action, masked.as_ref().and_then(Action::arguments), &shown.folder);
+            card.action(
+                action,
+                masked.as_ref().and_then(Action::arguments),
+                &shown.folder,
+            );
         }
         (Question::Decision(request), _) => {
             card.prose(Tone::Plain, title);
-            request.description().into_iter().for_each(|text| card.prose(Tone::Plain, text));
+            request
+                .description()
+                .into_iter()
+                .for_each(|text| card.prose(Tone::Plain, text));
             card.value("Folder", Tone::Strong, &shown.folder);
         }
         (Question::Form(form), _) => {
@@ -49,7 +65,10 @@ pub(super) fn question(entry: &Entry, shown: &PendingApproval) -> Vec<Line> {
                 if **field.label() != **form.prompt() {
                     card.prose(Tone::Plain, field.label());
                 }
-                field.description().into_iter().for_each(|text| card.prose(Tone::Faint, text));
+                field
+                    .description()
+                    .into_iter()
+                    .for_each(|text| card.prose(Tone::Faint, text));
                 card.value("Yes means", Tone::Plain, confirm_label);
             }
         }
@@ -61,11 +80,26 @@ pub(super) fn details(entry: &Entry, shown: &PendingApproval) -> Vec<Line> {
     let mut card = Card::default();
     card.value("Question", Tone::Plain, &entry.id);
     card.value("Asked", Tone::Plain, &entry.asked_at);
-    card.value("Expires", Tone::Plain, entry.expires_at.as_ref().map_or("never".into(), ToString::to_string));
+    card.value(
+        "Expires",
+        Tone::Plain,
+        entry
+            .expires_at
+            .as_ref()
+            .map_or("never".into(), ToString::to_string),
+    );
     card.value("Digest", Tone::Plain, entry.digest);
-    card.value("Elsewhere", Tone::Plain, format_args!("sayso inbox show {}", entry.id));
+    card.value(
+        "Elsewhere",
+        Tone::Plain,
+        format_args!("sayso inbox show {}", entry.id),
+    );
     if let Some(action) = &shown.action {
-        card.0.extend(Line::json(action).into_iter().map(|line| line.led(Tone::Warning, "│   ")));
+        card.0.extend(
+            Line::json(action)
+                .into_iter()
+                .map(|line| line.led(Tone::Warning, "│   ")),
+        );
     }
     card.0.extend(options(entry, shown));
     card.0
@@ -78,23 +112,39 @@ pub(super) fn options(entry: &Entry, shown: &PendingApproval) -> Vec<Line> {
         let (effect, mut notes) = (if option.allows { "yes" } else { "no" }, Vec::new());
         match &entry.question {
             Question::Decision(request) => {
-                notes.extend(request.choice(&option.id).map(|choice| choice.description().to_string()));
+                notes.extend(
+                    request
+                        .choice(&option.id)
+                        .map(|choice| choice.description().to_string()),
+                );
             }
             Question::Approval { request, .. } => {
                 let offered = request.option(&option.id);
-                notes.extend(offered.and_then(|offered| offered.description()).map(ToString::to_string));
-                notes.extend(offered.filter(|_| option.irrevocable).map(|offered| match offered.consequence() {
-                    Consequence::Scoped { persistence, scope } => {
-                        format!("It covers: {}, {}.", scope.as_str(), persistence.as_str())
+                notes.extend(
+                    offered
+                        .and_then(|offered| offered.description())
+                        .map(ToString::to_string),
+                );
+                notes.extend(offered.filter(|_| option.irrevocable).map(|offered| {
+                    match offered.consequence() {
+                        Consequence::Scoped { persistence, scope } => {
+                            format!("It covers: {}, {}.", scope.as_str(), persistence.as_str())
+                        }
+                        Consequence::Remembered { explanation } => explanation.to_string(),
                     }
-                    Consequence::Remembered { explanation } => explanation.to_string(),
                 }));
             }
             Question::Form(_) => {}
         }
-        card.item(index, Line::plain(format_args!("[{effect}] {}", option.label)));
+        card.item(
+            index,
+            Line::plain(format_args!("[{effect}] {}", option.label)),
+        );
         if option.irrevocable {
-            card.under(Line::new(Tone::Bad, "The agent remembers this, and Sayso cannot revoke it."));
+            card.under(Line::new(
+                Tone::Bad,
+                "The agent remembers this, and Sayso cannot revoke it.",
+            ));
         }
         notes.iter().for_each(|note| card.under(Line::faint(note)));
     }
@@ -104,11 +154,13 @@ pub(super) fn options(entry: &Entry, shown: &PendingApproval) -> Vec<Line> {
 impl Card {
     pub(super) fn prose(&mut self, tone: Tone, text: &str) {
         let lines = text.trim_end_matches('\n').split('\n');
-        self.0.extend(lines.map(|line| Line::new(tone, line).led(Tone::Warning, "│ ")));
+        self.0
+            .extend(lines.map(|line| Line::new(tone, line).led(Tone::Warning, "│ ")));
     }
 
     pub(super) fn item(&mut self, index: usize, line: Line) {
-        self.0.push(line.led(Tone::Warning, format_args!("│ {:>2}  ", index + 1)));
+        self.0
+            .push(line.led(Tone::Warning, format_args!("│ {:>2}  ", index + 1)));
     }
 
     pub(super) fn under(&mut self, line: Line) {
@@ -119,9 +171,14 @@ impl Card {
     fn value(&mut self, label: &str, tone: Tone, value: impl Display) {
         let (value, lead) = (value.to_string(), format!("│ {label:<10}"));
         if !value.contains('\n') {
-            return self.0.push(Line::new(tone, value).exact().led(Tone::Warning, lead));
+            return self
+                .0
+                .push(Line::new(tone, value).exact().led(Tone::Warning, lead));
         }
-        self.0.push(Line::faint(format_args!("{} lines:", value.split('\n').count())).led(Tone::Warning, lead));
+        self.0.push(
+            Line::faint(format_args!("{} lines:", value.split('\n').count()))
+                .led(Tone::Warning, lead),
+        );
         for (index, line) in value.split('\n').enumerate() {
             self.item(index, Line::new(tone, line).exact());
         }
@@ -129,20 +186,35 @@ impl Card {
 
     /// The command comes last, next to the prompt, where nothing can push it out of sight.
     fn action(&mut self, action: &Action, arguments: Option<&Value>, folder: &str) {
-        action.notes().iter().for_each(|note| self.value("Note", Tone::Plain, note));
+        action
+            .notes()
+            .iter()
+            .for_each(|note| self.value("Note", Tone::Plain, note));
         self.value("Tool", Tone::Plain, action.tool());
-        match action.working_directory().map(|within| std::path::Path::new(folder).join(within)) {
+        match action
+            .working_directory()
+            .map(|within| std::path::Path::new(folder).join(within))
+        {
             Some(within) => self.value("Folder", Tone::Plain, within.display()),
             None => self.value("Folder", Tone::Plain, folder),
         }
         match arguments {
             Some(Value::Object(members)) => {
                 for (name, value) in members {
-                    let is_edit = |change: &FileChange| value == change.new_text() || change.old_text().is_some_and(|old| value == old);
+                    let is_edit = |change: &FileChange| {
+                        value == change.new_text()
+                            || change.old_text().is_some_and(|old| value == old)
+                    };
                     match value.as_str() {
                         Some(text) if name == "command" && action.command() == Some(text) => {}
-                        Some(text) if text.contains('\n') && action.changes().iter().any(is_edit) => {
-                            self.value("Argument", Tone::Plain, format_args!("{name}: as in the change below"));
+                        Some(text)
+                            if text.contains('\n') && action.changes().iter().any(is_edit) =>
+                        {
+                            self.value(
+                                "Argument",
+                                Tone::Plain,
+                                format_args!("{name}: as in the change below"),
+                            );
                         }
                         _ => self.value("Argument", Tone::Plain, format_args!("{name}: {value}")),
                     }
@@ -151,15 +223,32 @@ impl Card {
             Some(other) => self.value("Argument", Tone::Plain, other),
             None => {}
         }
-        let unchanged = action.paths().iter().filter(|path| !action.changes().iter().any(|change| change.path() == *path));
+        let unchanged = action
+            .paths()
+            .iter()
+            .filter(|path| !action.changes().iter().any(|change| change.path() == *path));
         unchanged.for_each(|path| self.value("Path", Tone::Strong, path));
         let deadline = Instant::now() + DIFF_TIME;
-        action.changes().iter().for_each(|change| self.change(change, deadline));
-        action.command().into_iter().for_each(|command| self.value("Command", Tone::Strong, command));
+        action
+            .changes()
+            .iter()
+            .for_each(|change| self.change(change, deadline));
+        action
+            .command()
+            .into_iter()
+            .for_each(|command| self.value("Command", Tone::Strong, command));
     }
 
     fn change(&mut self, change: &FileChange, deadline: Instant) {
-        self.value(if change.old_text().is_some() { "Changes" } else { "Writes" }, Tone::Strong, change.path());
+        self.value(
+            if change.old_text().is_some() {
+                "Changes"
+            } else {
+                "Writes"
+            },
+            Tone::Strong,
+            change.path(),
+        );
         // Only LF ends a line, so that a lone CR shows as an escape.
         let [old, new] = [change.old_text().unwrap_or_default(), change.new_text()]
             .map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
@@ -175,7 +264,8 @@ impl Card {
                 };
                 let ended = changed.value().strip_suffix('\n');
                 let line = Line::new(tone, ended.unwrap_or(changed.value())).exact();
-                self.0.push(line.led(Tone::Warning, format_args!("│   {mark} ")));
+                self.0
+                    .push(line.led(Tone::Warning, format_args!("│   {mark} ")));
                 if ended.is_none() {
                     self.under(Line::faint("(no line break at the end)"));
                 }

@@ -2,8 +2,8 @@
 
 use sayso_inbox::Choice;
 use sayso_inbox::protocol::{
-    Answer, Control, ElicitationRequest, Field, FieldAnswer, FieldValue, Invalid, NonBlank, Question,
-    SelectOption, Selection, Sensitivity,
+    Answer, Control, ElicitationRequest, Field, FieldAnswer, FieldValue, Invalid, NonBlank,
+    Question, SelectOption, Selection, Sensitivity,
 };
 
 use super::card::Card;
@@ -19,48 +19,78 @@ pub(super) struct Filling {
 
 impl Filling {
     pub(super) fn new(form: ElicitationRequest) -> Self {
-        Self { form, place: 0, answers: Vec::new() }
+        Self {
+            form,
+            place: 0,
+            answers: Vec::new(),
+        }
     }
 
     /// The current field's label and options.
     pub(super) fn introduce(&self) -> Vec<Line> {
         let (mut card, count) = (Card::default(), self.form.fields().len());
-        let Some(field) = self.field() else { return card.0 };
+        let Some(field) = self.field() else {
+            return card.0;
+        };
         if count > 1 {
-            card.prose(Tone::Strong, &format!("{} of {count}: {}", self.place + 1, field.label()));
+            card.prose(
+                Tone::Strong,
+                &format!("{} of {count}: {}", self.place + 1, field.label()),
+            );
         } else if **field.label() != **self.form.prompt() {
             card.prose(Tone::Strong, field.label());
         }
-        field.description().into_iter().for_each(|text| card.prose(Tone::Faint, text));
+        field
+            .description()
+            .into_iter()
+            .for_each(|text| card.prose(Tone::Faint, text));
         match field.control() {
             Control::SingleSelect { options, .. } | Control::MultiSelect { options, .. } => {
                 for (index, option) in options.iter().enumerate() {
-                    let label: &str = if option.label().is_empty() { option.value() } else { option.label() };
+                    let label: &str = if option.label().is_empty() {
+                        option.value()
+                    } else {
+                        option.label()
+                    };
                     card.item(index, Line::plain(label));
-                    option.description().into_iter().for_each(|text| card.under(Line::faint(text)));
+                    option
+                        .description()
+                        .into_iter()
+                        .for_each(|text| card.under(Line::faint(text)));
                 }
             }
-            Control::Confirmation { confirm_label } => card.prose(Tone::Faint, &format!("Yes means: {confirm_label}")),
+            Control::Confirmation { confirm_label } => {
+                card.prose(Tone::Faint, &format!("Yes means: {confirm_label}"))
+            }
             _ => {}
         }
         card.0
     }
 
     pub(super) fn prompt(&self) -> &'static str {
-        if self.field().is_some() { "Answer: " } else { "Send? " }
+        if self.field().is_some() {
+            "Answer: "
+        } else {
+            "Send? "
+        }
     }
 
     pub(super) fn hint(&self) -> String {
         let Some(field) = self.field() else {
             return format!("y send these answers · n start again · {DECLINE}");
         };
-        let skip = if field.required() { "" } else { " · Enter skips" };
+        let skip = if field.required() {
+            ""
+        } else {
+            " · Enter skips"
+        };
         let secret = if self.is_secret() { ", not shown" } else { "" };
         format!("{}{secret}{skip} · {DECLINE}", wanted(field))
     }
 
     pub(super) fn is_secret(&self) -> bool {
-        self.field().is_some_and(|field| field.sensitivity() == Sensitivity::Sensitive)
+        self.field()
+            .is_some_and(|field| field.sensitivity() == Sensitivity::Sensitive)
     }
 
     pub(super) fn hear(&mut self, line: &str) -> Heard {
@@ -95,17 +125,27 @@ impl Filling {
     }
 
     fn send(&mut self) -> Heard {
-        Heard::Answer(Choice::Answer(Answer::Form(std::mem::take(&mut self.answers))), String::new())
+        Heard::Answer(
+            Choice::Answer(Answer::Form(std::mem::take(&mut self.answers))),
+            String::new(),
+        )
     }
 
     /// No error quotes the line, which may be a secret.
     fn read(&self, field: &Field, line: &str) -> Result<FieldAnswer, String> {
         let unfit = |invalid: Invalid| format!("The answer {}.", invalid.message());
-        let value = value(field.control(), line).ok_or_else(|| format!("This takes {}.", wanted(field)))?;
+        let value =
+            value(field.control(), line).ok_or_else(|| format!("This takes {}.", wanted(field)))?;
         let answer = FieldAnswer::new(field.field_id().clone(), value).map_err(unfit)?;
         // The protocol judges each field as a form of its own, so a slip costs only that field.
-        let alone = ElicitationRequest::new(self.form.request_id().clone(), self.form.prompt(), [field.clone()]);
-        Question::from(alone.map_err(unfit)?).check(&Answer::Form(vec![answer.clone()])).map_err(unfit)?;
+        let alone = ElicitationRequest::new(
+            self.form.request_id().clone(),
+            self.form.prompt(),
+            [field.clone()],
+        );
+        Question::from(alone.map_err(unfit)?)
+            .check(&Answer::Form(vec![answer.clone()]))
+            .map_err(unfit)?;
         Ok(answer)
     }
 }
@@ -113,11 +153,21 @@ impl Filling {
 fn wanted(field: &Field) -> String {
     let own = |allowed: bool| if allowed { ", or your own words" } else { "" };
     match field.control() {
-        Control::Text { multiline: true, max_length } => format!("up to {max_length} characters (Alt-Enter adds a line)"),
+        Control::Text {
+            multiline: true,
+            max_length,
+        } => format!("up to {max_length} characters (Alt-Enter adds a line)"),
         Control::Text { max_length, .. } => format!("up to {max_length} characters"),
         Control::SingleSelect { allow_other, .. } => format!("a number{}", own(*allow_other)),
-        Control::MultiSelect { allow_other, max_selections, .. } => {
-            format!("up to {max_selections} numbers with commas{}", own(*allow_other))
+        Control::MultiSelect {
+            allow_other,
+            max_selections,
+            ..
+        } => {
+            format!(
+                "up to {max_selections} numbers with commas{}",
+                own(*allow_other)
+            )
         }
         Control::Boolean | Control::Confirmation { .. } => "y or n".into(),
     }
@@ -125,13 +175,22 @@ fn wanted(field: &Field) -> String {
 
 fn value(control: &Control, line: &str) -> Option<FieldValue> {
     Some(match control {
-        Control::Text { multiline: true, .. } => FieldValue::Text(NonBlank::new(line).ok()?),
+        Control::Text {
+            multiline: true, ..
+        } => FieldValue::Text(NonBlank::new(line).ok()?),
         // A pasted line often brings its line feed along.
         Control::Text { .. } => FieldValue::Text(NonBlank::new(line.trim_matches('\n')).ok()?),
         Control::Boolean => FieldValue::Boolean(yes_or_no(line.trim())?),
         Control::Confirmation { .. } => FieldValue::Confirmation(yes_or_no(line.trim())?),
-        Control::SingleSelect { options, allow_other } => FieldValue::SingleSelect(select(options, *allow_other, line)?),
-        Control::MultiSelect { options, allow_other, .. } => {
+        Control::SingleSelect {
+            options,
+            allow_other,
+        } => FieldValue::SingleSelect(select(options, *allow_other, line)?),
+        Control::MultiSelect {
+            options,
+            allow_other,
+            ..
+        } => {
             let (mut values, mut other) = (Vec::new(), None);
             for word in line.split(',').filter(|word| !word.trim().is_empty()) {
                 match select(options, *allow_other && other.is_none(), word)? {
@@ -147,9 +206,16 @@ fn value(control: &Control, line: &str) -> Option<FieldValue> {
 
 fn select(options: &[SelectOption], allow_other: bool, word: &str) -> Option<Selection> {
     let word = word.trim();
-    let named = || options.iter().find(|option| option.label().eq_ignore_ascii_case(word) || **option.value() == *word);
+    let named = || {
+        options
+            .iter()
+            .find(|option| option.label().eq_ignore_ascii_case(word) || **option.value() == *word)
+    };
     match numbered(options, word).or_else(named) {
         Some(option) => Some(Selection::Value(option.value().clone())),
-        None => NonBlank::new(word).ok().filter(|_| allow_other).map(Selection::Other),
+        None => NonBlank::new(word)
+            .ok()
+            .filter(|_| allow_other)
+            .map(Selection::Other),
     }
 }

@@ -53,7 +53,15 @@ impl Dialog {
             }
             _ => {}
         }
-        (Self { entry, shown, filling, has_listed_options }, lines)
+        (
+            Self {
+                entry,
+                shown,
+                filling,
+                has_listed_options,
+            },
+            lines,
+        )
     }
 
     pub(crate) fn entry(&self) -> &Entry {
@@ -76,7 +84,9 @@ impl Dialog {
     pub(crate) fn hint(&self) -> String {
         let choices = match (&self.filling, self.entry.kind) {
             (Some(filling), _) => return filling.hint(),
-            (None, Kind::Permission) if self.entry.question.allow_once().is_none() => "a NUMBER · n no [reason]",
+            (None, Kind::Permission) if self.entry.question.allow_once().is_none() => {
+                "a NUMBER · n no [reason]"
+            }
             (None, Kind::Permission) => "y yes · n no [reason] · a allow for this conversation",
             (None, Kind::Trust) => "y yes, remembered for this folder · n no",
             (None, _) => "y yes · n no",
@@ -96,14 +106,22 @@ impl Dialog {
     pub(crate) fn hear(&mut self, line: &str) -> Heard {
         let plain = |choice| Heard::Answer(choice, String::new());
         if let Some(filling) = &mut self.filling {
-            return if line.trim() == DECLINE { plain(Choice::Deny) } else { filling.hear(line) };
+            return if line.trim() == DECLINE {
+                plain(Choice::Deny)
+            } else {
+                filling.hear(line)
+            };
         }
         let line = line.trim();
         let (word, rest) = line.split_once([' ', '\n', ',', ':']).unwrap_or((line, ""));
         if yes_or_no(word) == Some(false) {
             return Heard::Answer(Choice::Deny, rest.trim().to_owned());
         }
-        let options = if self.has_listed_options { &self.shown.options[..] } else { &[] };
+        let options = if self.has_listed_options {
+            &self.shown.options[..]
+        } else {
+            &[]
+        };
         // A yes is the whole line: "yes, but first…" must not allow anything.
         match (&*line.to_lowercase(), numbered(options, line)) {
             ("", _) => Heard::Nothing,
@@ -114,29 +132,48 @@ impl Dialog {
             }
             ("a", _) if self.entry.kind == Kind::Permission => plain(Choice::AllowForConversation),
             _ if yes_or_no(line) == Some(true) => plain(Choice::Allow),
-            _ => Heard::Unfit("That is no answer, and was not sent. The question is still open.".into()),
+            _ => Heard::Unfit(
+                "That is no answer, and was not sent. The question is still open.".into(),
+            ),
         }
     }
 }
 
 /// Who decided what.
 pub(crate) fn decided(entry: &Entry) -> Vec<Line> {
-    let Some(decision) = &entry.decision else { return Vec::new() };
-    let (verb, line): (_, fn(String) -> Line) = match (decision.allows, entry.kind, &decision.answer) {
-        (true, Kind::Permission, _) => ("Allowed", Line::success),
-        (true, Kind::Trust, _) => ("Trusted", Line::success),
-        (true, ..) => ("Confirmed", Line::success),
-        (false, Kind::Permission, _) => ("Denied", Line::failure),
-        (false, Kind::UserInput | Kind::Elicitation, Answer::Form(_)) => ("Answered", Line::success),
-        (false, ..) => ("Declined", Line::failure),
+    let Some(decision) = &entry.decision else {
+        return Vec::new();
     };
-    let reason = decision.reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
-    let mut lines = vec![line(format!("{verb} by {}: {}{reason}", decision.by, heading(entry)))];
+    let (verb, line): (_, fn(String) -> Line) =
+        match (decision.allows, entry.kind, &decision.answer) {
+            (true, Kind::Permission, _) => ("Allowed", Line::success),
+            (true, Kind::Trust, _) => ("Trusted", Line::success),
+            (true, ..) => ("Confirmed", Line::success),
+            (false, Kind::Permission, _) => ("Denied", Line::failure),
+            (false, Kind::UserInput | Kind::Elicitation, Answer::Form(_)) => {
+                ("Answered", Line::success)
+            }
+            (false, ..) => ("Declined", Line::failure),
+        };
+    let reason = decision
+        .reason
+        .as_ref()
+        .map(|reason| format!(" ({reason})"))
+        .unwrap_or_default();
+    let mut lines = vec![line(format!(
+        "{verb} by {}: {}{reason}",
+        decision.by,
+        heading(entry)
+    ))];
     if let Some(grant) = &decision.grant_id {
-        lines.push(Line::faint(format_args!("  This is remembered. To be asked again: /revoke {grant}")));
+        lines.push(Line::faint(format_args!(
+            "  This is remembered. To be asked again: /revoke {grant}"
+        )));
     }
     if decision.reason.is_some() && !decision.allows && !entry.carries_reason {
-        lines.push(Line::faint("  The reason is in the audit. This agent cannot be told it."));
+        lines.push(Line::faint(
+            "  The reason is in the audit. This agent cannot be told it.",
+        ));
     }
     lines
 }
@@ -144,7 +181,9 @@ pub(crate) fn decided(entry: &Entry) -> Vec<Line> {
 /// How a question ended whose answer, if it had one, is not known to have reached the agent.
 pub(crate) fn lapsed(entry: &Entry) -> Line {
     let how = match (&entry.terminal, &entry.decision) {
-        (Some(Terminal::DeliveryUncertain(_)), _) => "The answer may or may not have reached the agent",
+        (Some(Terminal::DeliveryUncertain(_)), _) => {
+            "The answer may or may not have reached the agent"
+        }
         (_, Some(_)) => "The answer did not reach the agent",
         (Some(Terminal::Expired), None) => "Expired unanswered",
         (Some(Terminal::Withdrawn), None) => "Withdrawn unanswered",
@@ -155,7 +194,10 @@ pub(crate) fn lapsed(entry: &Entry) -> Line {
 
 fn heading(entry: &Entry) -> String {
     let title = entry.question.title().replace('\n', " ");
-    title.char_indices().nth(120).map_or(title.clone(), |(end, _)| format!("{}…", &title[..end]))
+    title
+        .char_indices()
+        .nth(120)
+        .map_or(title.clone(), |(end, _)| format!("{}…", &title[..end]))
 }
 
 fn yes_or_no(word: &str) -> Option<bool> {

@@ -32,7 +32,10 @@ impl Talk {
             Command::SetThinking(level) => self.set_thinking(level)?,
             Command::Json(json) => {
                 self.json = json;
-                format!("Replies are printed as {}.", if json { "JSON" } else { "short text" })
+                format!(
+                    "Replies are printed as {}.",
+                    if json { "JSON" } else { "short text" }
+                )
             }
             Command::SaveTrace(path) => self.save_trace(path).await?,
             Command::CompactMemory(bytes) => self.compact_memory(bytes).await?,
@@ -43,12 +46,19 @@ impl Talk {
 
     /// Trusted folders, and this conversation's grants.
     pub(super) async fn grants(&self) -> Result<Vec<Grant>> {
-        let here = self.conversation.as_ref().map(|conversation| &conversation.id);
+        let here = self
+            .conversation
+            .as_ref()
+            .map(|conversation| &conversation.id);
         let (mut grants, mut cursor) = (Vec::new(), None);
         loop {
             let page = self.client.grants(Query::default().after(cursor)).await?;
             let items = page.items.into_iter();
-            grants.extend(items.filter(|grant| grant.kind == Kind::Trust || Some(&grant.conversation_id) == here));
+            grants.extend(
+                items.filter(|grant| {
+                    grant.kind == Kind::Trust || Some(&grant.conversation_id) == here
+                }),
+            );
             cursor = page.next;
             if cursor.is_none() {
                 return Ok(grants);
@@ -60,14 +70,16 @@ impl Talk {
         let mut ids = vec![which.to_owned()];
         if which == "trust" {
             let grants = self.grants().await?.into_iter();
-            let here = grants.filter(|grant| grant.kind == Kind::Trust && grant.folder == self.chat.folder);
+            let here = grants
+                .filter(|grant| grant.kind == Kind::Trust && grant.folder == self.chat.folder);
             ids = here.map(|grant| grant.id.to_string()).collect();
         }
         let mut revoked = None;
         for id in ids {
             revoked = Some(self.client.revoke(&id).await?);
         }
-        let grant = revoked.ok_or_else(|| Error::refused("No trust in this folder is remembered."))?;
+        let grant =
+            revoked.ok_or_else(|| Error::refused("No trust in this folder is remembered."))?;
         if grant.kind != Kind::Trust {
             return Ok(format!("You will be asked again about: {}", grant.title));
         }
@@ -76,7 +88,9 @@ impl Talk {
             // An agent asks only when it starts.
             match self.require_idle().await {
                 Ok(()) => self.close_agent().await,
-                Err(_) => said.push_str(" The agent at work keeps its settings until /reset or exit."),
+                Err(_) => {
+                    said.push_str(" The agent at work keeps its settings until /reset or exit.")
+                }
             }
         }
         Ok(said)
@@ -94,19 +108,34 @@ impl Talk {
     }
 
     fn describe_thinking(&self) -> String {
-        let levels: Vec<_> = self.chat.thinking_levels.iter().map(ToString::to_string).collect();
+        let levels: Vec<_> = self
+            .chat
+            .thinking_levels
+            .iter()
+            .map(ToString::to_string)
+            .collect();
         match levels.is_empty() {
             true => format!("{} has no thinking levels to choose from.", self.chat.agent),
-            false => format!("Thinking: {}. Levels: {}.", self.thinking_name(), levels.join(", ")),
+            false => format!(
+                "Thinking: {}. Levels: {}.",
+                self.thinking_name(),
+                levels.join(", ")
+            ),
         }
     }
 
     fn set_thinking(&mut self, level: Option<ThinkingLevel>) -> Result<String> {
         if let Some(level) = level.filter(|level| !self.chat.thinking_levels.contains(level)) {
-            return Err(Error::Refused(format!("The level {level} is not offered. {}", self.describe_thinking())));
+            return Err(Error::Refused(format!(
+                "The level {level} is not offered. {}",
+                self.describe_thinking()
+            )));
         }
         self.thinking = level;
-        Ok(format!("Thinking: {}, from the next message on.", self.thinking_name()))
+        Ok(format!(
+            "Thinking: {}, from the next message on.",
+            self.thinking_name()
+        ))
     }
 
     async fn last_reply(&self) -> Result<Vec<Line>> {
@@ -115,9 +144,16 @@ impl Talk {
             return Ok(Line::json(&reply));
         }
         let mut lines = Line::block(Tone::Plain, "", &reply.answer);
-        lines.extend(reply.error.iter().map(|error| Line::failure(error.message())));
+        lines.extend(
+            reply
+                .error
+                .iter()
+                .map(|error| Line::failure(error.message())),
+        );
         let (run, status, calls) = (reply.run_id, reply.status, reply.used_tools.len());
-        lines.push(Line::faint(format_args!("{run} · {status} · tool calls: {calls}")));
+        lines.push(Line::faint(format_args!(
+            "{run} · {status} · tool calls: {calls}"
+        )));
         Ok(lines)
     }
 
@@ -130,7 +166,12 @@ impl Talk {
         let path = match typed.map(|typed| (self.resolve(typed), typed.ends_with('/'))) {
             Some((path, slash)) if slash || path.is_dir() => path.join(trace.file_name()),
             Some((path, _)) => path,
-            None => self.chat.trace_dir.as_ref().unwrap_or(&self.chat.folder).join(trace.file_name()),
+            None => self
+                .chat
+                .trace_dir
+                .as_ref()
+                .unwrap_or(&self.chat.folder)
+                .join(trace.file_name()),
         };
         // A file with the run's id for its name is this trace, saved before.
         if !(path.ends_with(trace.file_name()) && path.is_file()) {
@@ -145,22 +186,31 @@ impl Talk {
             return Ok("The memory is empty.".into());
         }
         let limit = bytes.unwrap_or(before / 2);
-        self.change(Change::default().with_memory_limit(limit)).await?;
+        self.change(Change::default().with_memory_limit(limit))
+            .await?;
         let after = self.remembered().await?.len();
-        Ok(format!("The memory went from {before} to {after} bytes. Its limit is now {limit}."))
+        Ok(format!(
+            "The memory went from {before} to {after} bytes. Its limit is now {limit}."
+        ))
     }
 
     async fn reset(&mut self) -> Result<String> {
         self.require_idle().await?;
         self.close_agent().await;
         Ok(match self.conversation.take() {
-            Some(old) => format!("This is a new conversation. The old one is kept as {}.", old.id),
+            Some(old) => format!(
+                "This is a new conversation. The old one is kept as {}.",
+                old.id
+            ),
             None => "This is a new conversation.".into(),
         })
     }
 
     fn resolve(&self, typed: &str) -> PathBuf {
-        match (std::path::Path::new(typed).strip_prefix("~"), std::env::home_dir()) {
+        match (
+            std::path::Path::new(typed).strip_prefix("~"),
+            std::env::home_dir(),
+        ) {
             (Ok(rest), Some(home)) => home.join(rest),
             _ => self.chat.folder.join(typed),
         }

@@ -50,24 +50,46 @@ impl Editor {
             Key::WordRight => self.cursor = self.word_right(),
             Key::Home => self.cursor = self.start(self.cursor),
             Key::End => self.cursor = self.end(self.cursor),
-            Key::Up if self.start(self.cursor) > 0 => self.go_to_line(self.start(self.start(self.cursor) - 1)),
-            Key::Down if self.end(self.cursor) < self.text.len() => self.go_to_line(self.end(self.cursor) + 1),
+            Key::Up if self.start(self.cursor) > 0 => {
+                self.go_to_line(self.start(self.start(self.cursor) - 1))
+            }
+            Key::Down if self.end(self.cursor) < self.text.len() => {
+                self.go_to_line(self.end(self.cursor) + 1)
+            }
             _ => {}
         }
         before != (self.cursor, self.text.len())
     }
 
     /// At most `height` rows around the cursor. Secret text is not drawn, and neither is its length.
-    pub(crate) fn layout(&self, prompt: &str, secret: bool, columns: usize, height: usize) -> Layout {
-        let prompt = if width(prompt) > columns / 2 { "? " } else { prompt };
-        let (indent, hidden) = (width(prompt), if self.text.is_empty() { "" } else { "(hidden)" });
-        let (text, cursor) = if secret { (hidden, hidden.len()) } else { (&*self.text, self.cursor) };
+    pub(crate) fn layout(
+        &self,
+        prompt: &str,
+        secret: bool,
+        columns: usize,
+        height: usize,
+    ) -> Layout {
+        let prompt = if width(prompt) > columns / 2 {
+            "? "
+        } else {
+            prompt
+        };
+        let (indent, hidden) = (
+            width(prompt),
+            if self.text.is_empty() { "" } else { "(hidden)" },
+        );
+        let (text, cursor) = if secret {
+            (hidden, hidden.len())
+        } else {
+            (&*self.text, self.cursor)
+        };
         let shown = |text: &str| Shown::block(&untabbed(text)).to_string();
         let (cursor, text) = (shown(&text[..cursor]).len(), shown(text));
         let (mut rows, mut at, mut offset) = (Vec::new(), (0, indent), 0);
         for mut rest in text.split('\n') {
             loop {
-                let (row, after) = rest.split_at(row_end(rest, columns.saturating_sub(indent), true));
+                let (row, after) =
+                    rest.split_at(row_end(rest, columns.saturating_sub(indent), true));
                 if (offset..=offset + row.len()).contains(&cursor) {
                     at = (rows.len(), indent + width(&row[..cursor - offset]));
                 }
@@ -80,15 +102,23 @@ impl Editor {
             offset += 1;
         }
         let first = (at.0 + 1).saturating_sub(height.max(1));
-        let rows = rows.iter().enumerate().skip(first).take(height.max(1)).map(|(index, row)| {
-            let lead = match index {
-                0 => prompt,
-                _ if index == first => "…",
-                _ => "",
-            };
-            Line::plain(row).led(Tone::Accent, format_args!("{lead:indent$}"))
-        });
-        Layout { rows: rows.collect(), cursor: (at.0 - first, at.1) }
+        let rows = rows
+            .iter()
+            .enumerate()
+            .skip(first)
+            .take(height.max(1))
+            .map(|(index, row)| {
+                let lead = match index {
+                    0 => prompt,
+                    _ if index == first => "…",
+                    _ => "",
+                };
+                Line::plain(row).led(Tone::Accent, format_args!("{lead:indent$}"))
+            });
+        Layout {
+            rows: rows.collect(),
+            cursor: (at.0 - first, at.1),
+        }
     }
 
     fn insert(&mut self, text: &str) {
@@ -103,25 +133,45 @@ impl Editor {
     }
 
     fn go_to_line(&mut self, start: usize) {
-        let column = self.text[self.start(self.cursor)..self.cursor].graphemes(true).count();
+        let column = self.text[self.start(self.cursor)..self.cursor]
+            .graphemes(true)
+            .count();
         let line = &self.text[start..self.end(start)];
-        self.cursor = start + line.graphemes(true).take(column).map(str::len).sum::<usize>();
+        self.cursor = start
+            + line
+                .graphemes(true)
+                .take(column)
+                .map(str::len)
+                .sum::<usize>();
     }
 
     fn left(&self) -> usize {
-        self.cursor - self.text[..self.cursor].graphemes(true).next_back().map_or(0, str::len)
+        self.cursor
+            - self.text[..self.cursor]
+                .graphemes(true)
+                .next_back()
+                .map_or(0, str::len)
     }
 
     fn right(&self) -> usize {
-        self.cursor + self.text[self.cursor..].graphemes(true).next().map_or(0, str::len)
+        self.cursor
+            + self.text[self.cursor..]
+                .graphemes(true)
+                .next()
+                .map_or(0, str::len)
     }
 
     fn word_left(&self) -> usize {
-        self.text[..self.cursor].trim_end().trim_end_matches(|c: char| !c.is_whitespace()).len()
+        self.text[..self.cursor]
+            .trim_end()
+            .trim_end_matches(|c: char| !c.is_whitespace())
+            .len()
     }
 
     fn word_right(&self) -> usize {
-        let after = self.text[self.cursor..].trim_start().trim_start_matches(|c: char| !c.is_whitespace());
+        let after = self.text[self.cursor..]
+            .trim_start()
+            .trim_start_matches(|c: char| !c.is_whitespace());
         self.text.len() - after.len()
     }
 
@@ -130,7 +180,9 @@ impl Editor {
     }
 
     fn end(&self, within: usize) -> usize {
-        self.text[within..].find('\n').map_or(self.text.len(), |end| within + end)
+        self.text[within..]
+            .find('\n')
+            .map_or(self.text.len(), |end| within + end)
     }
 }
 
@@ -152,9 +204,18 @@ mod tests {
     fn keys_edit_whole_characters_words_and_lines() {
         assert_eq!(after("ae\u{301}", &[Key::Backspace]).text(), "a");
         assert_eq!(after("one two  ", &[Key::CutWord]).text(), "one ");
-        assert_eq!(after("a b c", &[Key::Home, Key::WordRight, Key::CutToEnd]).text(), "a");
-        assert_eq!(after("界界界\nab", &[Key::Up, Key::Char('x')]).text(), "界界x界\nab");
-        assert_eq!(after("a\nbc", &[Key::Left, Key::CutToStart, Key::Delete]).text(), "a\n");
+        assert_eq!(
+            after("a b c", &[Key::Home, Key::WordRight, Key::CutToEnd]).text(),
+            "a"
+        );
+        assert_eq!(
+            after("界界界\nab", &[Key::Up, Key::Char('x')]).text(),
+            "界界x界\nab"
+        );
+        assert_eq!(
+            after("a\nbc", &[Key::Left, Key::CutToStart, Key::Delete]).text(),
+            "a\n"
+        );
     }
 
     #[test]
@@ -166,6 +227,9 @@ mod tests {
 
     #[test]
     fn a_secret_is_not_drawn() {
-        assert_eq!(joined(&after("hunter2", &[]).layout("> ", true, 40, 5).rows), "> (hidden)\n");
+        assert_eq!(
+            joined(&after("hunter2", &[]).layout("> ", true, 40, 5).rows),
+            "> (hidden)\n"
+        );
     }
 }

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use sayso_inbox::{Client, Entry, EntryState, Error, Event, EventKind, Run, RunId, RunState, ToolUse};
+use sayso_inbox::{
+    Client, Entry, EntryState, Error, Event, EventKind, Run, RunId, RunState, ToolUse,
+};
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
@@ -42,7 +44,9 @@ impl Feed {
                         Some(event) => event,
                         None => events.next().await?,
                     };
-                    look_up(&client, &event).await.inspect_err(|_| unread = Some(event))
+                    look_up(&client, &event)
+                        .await
+                        .inspect_err(|_| unread = Some(event))
                 };
                 let news = match read.await {
                     Ok(news) => {
@@ -55,7 +59,9 @@ impl Feed {
                     }
                     Err(error) => {
                         troubled = true;
-                        Some(News::Notice(format!("The inbox cannot be read, and is tried again: {error}")))
+                        Some(News::Notice(format!(
+                            "The inbox cannot be read, and is tried again: {error}"
+                        )))
                     }
                 };
                 if let Some(news) = news
@@ -73,7 +79,9 @@ impl Feed {
     }
 
     pub(super) fn ready(&mut self) -> Vec<News> {
-        std::iter::from_fn(|| self.news.try_recv().ok()).take(AHEAD).collect()
+        std::iter::from_fn(|| self.news.try_recv().ok())
+            .take(AHEAD)
+            .collect()
     }
 }
 
@@ -86,22 +94,31 @@ impl Drop for Feed {
 async fn look_up(client: &Client, event: &Event) -> Result<Option<News>, Error> {
     let run = &event.run_id;
     Ok(Some(match &event.kind {
-        EventKind::State { state: RunState::Queued } => News::Sent(run.clone(), client.exchange(run).await?.message),
-        EventKind::State { state } if state.has_ended() => News::Ended(client.run(run).await?.into()),
+        EventKind::State {
+            state: RunState::Queued,
+        } => News::Sent(run.clone(), client.exchange(run).await?.message),
+        EventKind::State { state } if state.has_ended() => {
+            News::Ended(client.run(run).await?.into())
+        }
         EventKind::Text { text } => News::Text(text.clone()),
         EventKind::Thought { .. } => News::Thought,
         EventKind::Tool(tool) => News::Tool(tool.clone()),
         EventKind::Notice { text } => News::Notice(text.clone()),
         EventKind::Cancelling => News::Stopping,
-        EventKind::Restarted => News::Notice("The agent's process was lost, so this step starts again.".into()),
+        EventKind::Restarted => {
+            News::Notice("The agent's process was lost, so this step starts again.".into())
+        }
         EventKind::Asked { question_id } => match client.question(question_id).await? {
             entry if entry.state == EntryState::Pending => News::Asked(entry.into()),
             _ => return Ok(None),
         },
-        EventKind::Decided { question_id } => News::Decided(client.question(question_id).await?.into()),
-        EventKind::Ended { question_id, terminal } if terminal != "answered" => {
-            News::Lapsed(client.question(question_id).await?.into())
+        EventKind::Decided { question_id } => {
+            News::Decided(client.question(question_id).await?.into())
         }
+        EventKind::Ended {
+            question_id,
+            terminal,
+        } if terminal != "answered" => News::Lapsed(client.question(question_id).await?.into()),
         _ => return Ok(None),
     }))
 }

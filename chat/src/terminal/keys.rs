@@ -70,9 +70,15 @@ impl Keys {
         if let Some(paste) = &mut self.paste {
             paste.push(byte);
             if let Some(text) = paste.strip_suffix(PASTE_END) {
-                let text = String::from_utf8_lossy(text).replace("\r\n", "\n").replace('\r', "\n");
+                let text = String::from_utf8_lossy(text)
+                    .replace("\r\n", "\n")
+                    .replace('\r', "\n");
                 self.paste = None;
-                return Some(if std::mem::take(&mut self.overlong) { Key::OverlongPaste } else { Key::Paste(text) });
+                return Some(if std::mem::take(&mut self.overlong) {
+                    Key::OverlongPaste
+                } else {
+                    Key::Paste(text)
+                });
             }
             if paste.len() >= MAX_MESSAGE + PASTE_END.len() {
                 paste.drain(..MAX_MESSAGE);
@@ -141,12 +147,29 @@ mod tests {
 
     #[test]
     fn keys_are_the_same_wherever_a_read_ends() {
-        let (bytes, now) = ("é\x1b[1;5D\x1b[200~y\r\nz\x1b[201~\x1b[99z\r".as_bytes(), Instant::now());
+        let (bytes, now) = (
+            "é\x1b[1;5D\x1b[200~y\r\nz\x1b[201~\x1b[99z\r".as_bytes(),
+            Instant::now(),
+        );
         for split in 0..bytes.len() {
             let mut keys = Keys::default();
-            let read = [keys.feed(&bytes[..split], now), keys.feed(&bytes[split..], now)].concat();
+            let read = [
+                keys.feed(&bytes[..split], now),
+                keys.feed(&bytes[split..], now),
+            ]
+            .concat();
             let pasted = Key::Paste("y\nz".into());
-            assert_eq!(read, [Key::Char('é'), Key::WordLeft, Key::Other, pasted, Key::Other, Key::Enter]);
+            assert_eq!(
+                read,
+                [
+                    Key::Char('é'),
+                    Key::WordLeft,
+                    Key::Other,
+                    pasted,
+                    Key::Other,
+                    Key::Enter
+                ]
+            );
         }
     }
 
@@ -161,17 +184,34 @@ mod tests {
 
     #[test]
     fn an_overlong_paste_is_refused_whole() {
-        for (size, fits) in [(MAX_MESSAGE, true), (MAX_MESSAGE + 1, false), (3 * MAX_MESSAGE, false)] {
+        for (size, fits) in [
+            (MAX_MESSAGE, true),
+            (MAX_MESSAGE + 1, false),
+            (3 * MAX_MESSAGE, false),
+        ] {
             let text = "\n".repeat(size);
-            let keys = Keys::default().feed(format!("\x1b[200~{text}\x1b[201~").as_bytes(), Instant::now());
-            assert!(keys[1..] == [if fits { Key::Paste(text) } else { Key::OverlongPaste }]);
+            let keys = Keys::default().feed(
+                format!("\x1b[200~{text}\x1b[201~").as_bytes(),
+                Instant::now(),
+            );
+            assert!(
+                keys[1..]
+                    == [if fits {
+                        Key::Paste(text)
+                    } else {
+                        Key::OverlongPaste
+                    }]
+            );
         }
     }
 
     #[test]
     fn a_broken_sequence_does_not_swallow_the_next_key() {
         let (mut keys, now) = (Keys::default(), Instant::now());
-        assert_eq!(keys.feed(b"\xc3a\x1b[1\x03\x1b", now), [Key::Char('a'), Key::Interrupt]);
+        assert_eq!(
+            keys.feed(b"\xc3a\x1b[1\x03\x1b", now),
+            [Key::Char('a'), Key::Interrupt]
+        );
         assert_eq!(keys.feed(b"b", now + SEQUENCE_TIME), [Key::Char('b')]);
     }
 }

@@ -75,7 +75,8 @@ impl Terminal<'_> {
         while !self.leaving {
             self.present_question()?;
             self.draw()?;
-            let is_busy = self.desk.is_holding() || (self.progress.current().is_some() && !self.desk.has_prompt());
+            let is_busy = self.desk.is_holding()
+                || (self.progress.current().is_some() && !self.desk.has_prompt());
             tokio::select! {
                 biased;
                 () = stop.signalled() => self.leaving = true,
@@ -102,15 +103,27 @@ impl Terminal<'_> {
 
     /// Shows how an earlier conversation stands, and follows it from there.
     async fn take_up(&mut self) -> Result<()> {
-        let Some(id) = self.talk.conversation.as_ref().map(|known| known.id.clone()) else { return Ok(()) };
+        let Some(id) = self
+            .talk
+            .conversation
+            .as_ref()
+            .map(|known| known.id.clone())
+        else {
+            return Ok(());
+        };
         let client = self.talk.client.clone();
         let (mut exchanges, sequence) = self.talk.recent(RECAP).await?;
         // A queued message that was cancelled may have ended before earlier ones.
         exchanges.sort_by_key(|exchange| !has_ended(&exchange.reply));
         for exchange in &exchanges {
-            self.progress.recall(exchange, self.screen.columns(), Instant::now());
+            self.progress
+                .recall(exchange, self.screen.columns(), Instant::now());
         }
-        for entry in client.pending(Query::default().in_conversation(&id)).await?.items {
+        for entry in client
+            .pending(Query::default().in_conversation(&id))
+            .await?
+            .items
+        {
             self.desk.offer(entry);
         }
         self.feed = Some(Feed::start(client, &id, sequence));
@@ -119,7 +132,10 @@ impl Terminal<'_> {
 
     /// The only place where a prompt is drawn.
     fn present_question(&mut self) -> Result<()> {
-        if !self.desk.is_due(Instant::now()) || self.keys.is_midway(Instant::now()) || self.tty.has_input()? {
+        if !self.desk.is_due(Instant::now())
+            || self.keys.is_midway(Instant::now())
+            || self.tty.has_input()?
+        {
             return Ok(());
         }
         if !self.desk.has_card() {
@@ -128,7 +144,9 @@ impl Terminal<'_> {
         self.print_said();
         let rows = self.screen.print(self.desk.next_card());
         if rows + 3 > self.screen.height() {
-            self.screen.print([Line::warning(format_args!("This takes {rows} rows. Scroll up to read all of it."))]);
+            self.screen.print([Line::warning(format_args!(
+                "This takes {rows} rows. Scroll up to read all of it."
+            ))]);
         }
         // Writing may wait for the terminal, and keys may be pressed meanwhile.
         if self.screen.backlog() > SHORT_WRITE {
@@ -161,13 +179,25 @@ impl Terminal<'_> {
         let current = self.progress.current().cloned();
         match (intent, current) {
             (Intent::Line(line), _) => self.enter(&line).await?,
-            (Intent::Decide { entry, choice, reason }, _) => self.decide(*entry, choice, &reason).await?,
+            (
+                Intent::Decide {
+                    entry,
+                    choice,
+                    reason,
+                },
+                _,
+            ) => self.decide(*entry, choice, &reason).await?,
             (Intent::Interrupt, Some(run)) => drop(self.talk.client.cancel(&run).await?),
             (Intent::Interrupt, None) if self.desk.clear_draft() => {}
-            (Intent::Interrupt, None) => self.desk.said.push(Line::faint("To leave, type exit or press Ctrl-D.")),
+            (Intent::Interrupt, None) => self
+                .desk
+                .said
+                .push(Line::faint("To leave, type exit or press Ctrl-D.")),
             (Intent::Leave, _) => self.leaving = true,
             (Intent::Suspend, Some(_)) => {
-                self.desk.said.push(Line::warning("A suspended chat would lose its turn. Wait, or press Ctrl-C."));
+                self.desk.said.push(Line::warning(
+                    "A suspended chat would lose its turn. Wait, or press Ctrl-C.",
+                ));
             }
             (Intent::Suspend, None) => {
                 self.tty.write(&self.screen.frame(&Layout::default()))?;
@@ -186,16 +216,24 @@ impl Terminal<'_> {
             Input::Command(command) => {
                 self.desk.said.push(Line::faint(format_args!("> {line}")));
                 let lines = self.talk.execute(command?).await?;
-                self.desk.said.extend(lines.into_iter().chain([Line::default()]));
+                self.desk
+                    .said
+                    .extend(lines.into_iter().chain([Line::default()]));
                 if self.talk.conversation.is_none() {
                     (self.feed, self.progress) = (None, Progress::default());
                 }
             }
             Input::Message(message) => {
-                let run = self.talk.send(message).await.inspect_err(|_| self.desk.restore(line.to_owned()))?;
+                let run = self
+                    .talk
+                    .send(message)
+                    .await
+                    .inspect_err(|_| self.desk.restore(line.to_owned()))?;
                 let client = &self.talk.client;
-                self.feed.get_or_insert_with(|| Feed::start(client.clone(), &run.conversation_id, 0));
-                self.handle_news(News::Sent(run.id, message.to_owned())).await;
+                self.feed
+                    .get_or_insert_with(|| Feed::start(client.clone(), &run.conversation_id, 0));
+                self.handle_news(News::Sent(run.id, message.to_owned()))
+                    .await;
             }
         }
         Ok(())
@@ -203,7 +241,12 @@ impl Terminal<'_> {
 
     async fn decide(&mut self, entry: Entry, choice: Choice, reason: &str) -> Result<()> {
         let client = &self.talk.client;
-        let Err(error) = client.decide(Decide::on(&entry, choice).with_reason(reason)).await else { return Ok(()) };
+        let Err(error) = client
+            .decide(Decide::on(&entry, choice).with_reason(reason))
+            .await
+        else {
+            return Ok(());
+        };
         let entry = client.question(&entry.id).await.unwrap_or(entry);
         if entry.state == EntryState::Pending {
             self.desk.offer(entry);
@@ -226,7 +269,8 @@ impl Terminal<'_> {
             },
             _ => {}
         }
-        self.progress.add(&news, self.screen.columns(), Instant::now());
+        self.progress
+            .add(&news, self.screen.columns(), Instant::now());
     }
 
     /// A question must not be answered out of sight of its text.
@@ -239,7 +283,8 @@ impl Terminal<'_> {
 
     fn print_said(&mut self) {
         self.screen.print(self.desk.said.drain(..));
-        self.screen.print(self.desk.history.take_trouble().map(Line::warning));
+        self.screen
+            .print(self.desk.history.take_trouble().map(Line::warning));
         // Else the agent could push its question away, or put a harmless one above the prompt.
         if !self.desk.has_card() {
             self.screen.print(self.progress.said.drain(..));
@@ -250,18 +295,25 @@ impl Terminal<'_> {
         self.print_said();
         let mut rows = match self.desk.has_card() {
             true => Vec::new(),
-            false => self.progress.activity(self.desk.is_holding(), Instant::now()),
+            false => self
+                .progress
+                .activity(self.desk.is_holding(), Instant::now()),
         };
-        let typed = self.desk.layout(self.screen.columns(), self.screen.height() / 2);
+        let typed = self
+            .desk
+            .layout(self.screen.columns(), self.screen.height() / 2);
         let cursor = (rows.len() + typed.cursor.0, typed.cursor.1);
         rows.extend(typed.rows.into_iter().chain(self.progress.queue()));
         rows.push(Line::faint(self.talk.status_line()));
-        Ok(self.tty.write(&self.screen.frame(&Layout { rows, cursor }))?)
+        Ok(self
+            .tty
+            .write(&self.screen.frame(&Layout { rows, cursor }))?)
     }
 
     async fn leave(mut self) {
         self.progress.say([]);
-        self.screen.print(self.desk.said.drain(..).chain(self.progress.said.drain(..)));
+        self.screen
+            .print(self.desk.said.drain(..).chain(self.progress.said.drain(..)));
         // The terminal may be what has gone, and the agent must be closed all the same.
         let _ = self.tty.write(&self.screen.frame(&Layout::default()));
         let farewell = self.talk.leave().await;

@@ -58,15 +58,25 @@ impl Progress {
     }
 
     /// An exchange from before this terminal came.
-    pub(super) fn recall(&mut self, Exchange { message, reply, .. }: &Exchange, columns: usize, now: Instant) {
+    pub(super) fn recall(
+        &mut self,
+        Exchange { message, reply, .. }: &Exchange,
+        columns: usize,
+        now: Instant,
+    ) {
         if !crate::talk::has_ended(reply) {
-            self.add(&News::Sent(reply.run_id.clone(), message.clone()), columns, now);
+            self.add(
+                &News::Sent(reply.run_id.clone(), message.clone()),
+                columns,
+                now,
+            );
             self.stream(&reply.answer, columns);
             return reply.used_tools.iter().for_each(|tool| self.tool(tool));
         }
         self.say(Line::block(Tone::Accent, "> ", &abridged(message)));
         self.stream(&abridged(&reply.answer), columns);
-        let status = (reply.status != ReplyStatus::Completed).then(|| Line::faint(format_args!("({})", reply.status)));
+        let status = (reply.status != ReplyStatus::Completed)
+            .then(|| Line::faint(format_args!("({})", reply.status)));
         self.say(status.into_iter().chain([Line::default()]));
     }
 
@@ -80,7 +90,9 @@ impl Progress {
 
     /// The rows above the line that is being typed.
     pub(super) fn activity(&self, holding: bool, now: Instant) -> Vec<Line> {
-        let Some(started) = self.started else { return Vec::new() };
+        let Some(started) = self.started else {
+            return Vec::new();
+        };
         let elapsed = now.saturating_duration_since(started);
         let spinner = format!("{} ", SPINNER[(elapsed.as_millis() / 100 % 10) as usize]);
         let doing = match self {
@@ -90,17 +102,34 @@ impl Progress {
             _ => "Working",
         };
         let tail = (!self.tail.is_empty()).then(|| Line::plain(&self.tail));
-        let tools = self.tools.iter().filter(|tool| tool.status == ToolStatus::Running).take(LISTED);
+        let tools = self
+            .tools
+            .iter()
+            .filter(|tool| tool.status == ToolStatus::Running)
+            .take(LISTED);
         let tools = tools.map(|tool| Line::plain(title(tool)).led(Tone::Accent, &spinner));
-        let doing = Line::faint(format_args!("{doing} ({} s, Ctrl-C interrupts)", elapsed.as_secs()));
-        tail.into_iter().chain(tools).chain([doing.led(Tone::Accent, &spinner)]).collect()
+        let doing = Line::faint(format_args!(
+            "{doing} ({} s, Ctrl-C interrupts)",
+            elapsed.as_secs()
+        ));
+        tail.into_iter()
+            .chain(tools)
+            .chain([doing.led(Tone::Accent, &spinner)])
+            .collect()
     }
 
     pub(super) fn queue(&self) -> Vec<Line> {
         let listed = self.runs.iter().skip(1).take(LISTED);
-        let listed = listed.map(|(_, message)| Line::faint(format_args!("queued: {}", abridged(message).replace('\n', " "))));
+        let listed = listed.map(|(_, message)| {
+            Line::faint(format_args!(
+                "queued: {}",
+                abridged(message).replace('\n', " ")
+            ))
+        });
         let more = self.runs.len().checked_sub(2 + LISTED);
-        listed.chain(more.map(|more| Line::faint(format_args!("queued: {} more", more + 1)))).collect()
+        listed
+            .chain(more.map(|more| Line::faint(format_args!("queued: {} more", more + 1))))
+            .collect()
     }
 
     fn begin(&mut self, now: Instant) {
@@ -121,7 +150,11 @@ impl Progress {
             self.say([tool_line(&tool)]);
         }
         let ending = match (&run.error, run.state) {
-            (Some(error), _) => Line::block(Tone::Bad, "✗ ", &format!("The turn failed: {}", error.message())),
+            (Some(error), _) => Line::block(
+                Tone::Bad,
+                "✗ ",
+                &format!("The turn failed: {}", error.message()),
+            ),
             (None, RunState::Cancelled) => vec![Line::warning("Interrupted.")],
             (None, _) => Vec::new(),
         };
@@ -134,7 +167,8 @@ impl Progress {
         self.thinking = false;
         let text = format!("{}{}", self.tail, Shown::block(&untabbed(text)));
         let (lines, mut rest) = text.split_at(text.rfind('\n').map_or(0, |end| end + 1));
-        self.said.extend(lines.split_terminator('\n').map(Line::plain));
+        self.said
+            .extend(lines.split_terminator('\n').map(Line::plain));
         while let (row, after) = rest.split_at(row_end(rest, columns, false))
             && !after.is_empty()
         {
@@ -170,8 +204,17 @@ fn tool_line(tool: &ToolUse) -> Line {
         ToolStatus::Failed => Tone::Bad,
         _ => Tone::Warning,
     };
-    let error = tool.error.as_ref().map(|error| format!(": {}", abridged(error).replace('\n', " ")));
-    Line::faint(format_args!("{} ({}{})", title(tool), tool.status, error.unwrap_or_default())).led(tone, "• ")
+    let error = tool
+        .error
+        .as_ref()
+        .map(|error| format!(": {}", abridged(error).replace('\n', " ")));
+    Line::faint(format_args!(
+        "{} ({}{})",
+        title(tool),
+        tool.status,
+        error.unwrap_or_default()
+    ))
+    .led(tone, "• ")
 }
 
 fn abridged(text: &str) -> String {
@@ -195,7 +238,13 @@ mod tests {
             assert!(crate::text::width(&progress.tail) <= 12);
         }
         progress.say([]);
-        joined(&progress.said.iter().flat_map(|line| line.rows(12)).collect::<Vec<_>>())
+        joined(
+            &progress
+                .said
+                .iter()
+                .flat_map(|line| line.rows(12))
+                .collect::<Vec<_>>(),
+        )
     }
 
     proptest! {

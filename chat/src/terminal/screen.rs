@@ -18,7 +18,13 @@ pub(super) struct Screen {
 
 impl Screen {
     pub(super) fn new(colour: bool, size: (usize, usize)) -> Self {
-        Self { colour, size, backlog: String::new(), live: String::new(), depth: 0 }
+        Self {
+            colour,
+            size,
+            backlog: String::new(),
+            live: String::new(),
+            depth: 0,
+        }
     }
 
     /// The last column stays empty, as terminals disagree on where the cursor is after it.
@@ -71,14 +77,21 @@ impl Screen {
     pub(super) fn frame(&mut self, Layout { rows, cursor }: &Layout) -> String {
         // Rows that scrolled off the top could not be erased.
         let first = (cursor.0 + 1).saturating_sub(self.height());
-        let (rows, depth) = (&rows[first..rows.len().min(first + self.height())], cursor.0 - first);
+        let (rows, depth) = (
+            &rows[first..rows.len().min(first + self.height())],
+            cursor.0 - first,
+        );
         // Without wrapping, a character that is wider than we think cannot add a row.
         let mut live = String::from("\x1b[?7l");
         for (index, row) in rows.iter().enumerate() {
             live.push_str(if index == 0 { "" } else { "\r\n" });
             row.cut(self.columns()).paint(self.colour, &mut live);
         }
-        live.extend(["\x1b[?7h\r", &step(rows.len().saturating_sub(depth + 1), 'A'), &step(cursor.1, 'C')]);
+        live.extend([
+            "\x1b[?7h\r",
+            &step(rows.len().saturating_sub(depth + 1), 'A'),
+            &step(cursor.1, 'C'),
+        ]);
         if self.backlog.is_empty() && live == self.live {
             return String::new();
         }
@@ -92,5 +105,9 @@ impl Screen {
 }
 
 fn step(count: usize, direction: char) -> String {
-    if count == 0 { String::new() } else { format!("\x1b[{count}{direction}") }
+    if count == 0 {
+        String::new()
+    } else {
+        format!("\x1b[{count}{direction}")
+    }
 }

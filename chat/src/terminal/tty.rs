@@ -1,26 +1,28 @@
 //! The terminal itself: raw while this lives, and as it was found afterwards.
 
-use std::io::{self, Stdin, Write};
+use std::io::{self, Write};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::retry_on_intr;
 use rustix::process::{Signal, kill_current_process_group};
 use rustix::stdio::{stdin, stdout};
 use rustix::termios::{OptionalActions, Termios, tcgetattr, tcgetwinsize, tcsetattr};
-use tokio::io::Interest;
-use tokio::io::unix::AsyncFd;
+use tokio::net::unix::pipe::Receiver;
 
 pub(super) struct Tty {
     found: Termios,
-    /// It stays blocking, as the shell shares it. Nothing else reads it, and nothing is read
+    /// Only for its readiness: the input stays blocking, as the shell shares it. Nothing is read
     /// ahead, so what the kernel holds is all that was typed and not yet handled.
-    input: AsyncFd<Stdin>,
+    input: Receiver,
 }
 
 impl Tty {
     pub(super) fn open() -> io::Result<Self> {
-        let input = AsyncFd::with_interest(io::stdin(), Interest::READABLE)?;
-        let tty = Self { found: tcgetattr(stdin())?, input };
+        let input = Receiver::from_owned_fd_unchecked(stdin().try_clone_to_owned()?)?;
+        let tty = Self {
+            found: tcgetattr(stdin())?,
+            input,
+        };
         tty.make_raw()?;
         Ok(tty)
     }
@@ -35,27 +37,35 @@ impl Tty {
     /// Columns and rows.
     pub(super) fn size(&self) -> (usize, usize) {
         match tcgetwinsize(stdout()) {
-            Ok(size) if size.ws_col > 0 && size.ws_row > 0 => (size.ws_col.into(), size.ws_row.into()),
+            Ok(size) if size.ws_col > 0 && size.ws_row > 0 => {
+                (size.ws_col.into(), size.ws_row.into())
+            }
             _ => (80, 24),
         }
     }
 
     /// Waits for input. None at all means that the terminal has gone.
     pub(super) async fn read(&self) -> Vec<u8> {
-        let read = self.input.async_io(Interest::READABLE, |_| {
-            if !self.has_input()? {
-                return Err(io::ErrorKind::WouldBlock.into());
+        let mut bytes = [0; 4096];
+        while self.input.readable().await.is_ok() {
+            let read = self.input.try_io(|| match self.has_input()? {
+                true => Ok(retry_on_intr(|| rustix::io::read(stdin(), &mut bytes))?),
+                false => Err(io::ErrorKind::WouldBlock.into()),
+            });
+            match read {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+                read => return bytes[..read.unwrap_or(0)].to_vec(),
             }
-            let mut bytes = [0; 4096];
-            let count = retry_on_intr(|| rustix::io::read(stdin(), &mut bytes))?;
-            Ok(bytes[..count].to_vec())
-        });
-        read.await.unwrap_or_default()
+        }
+        Vec::new()
     }
 
     pub(super) fn has_input(&self) -> io::Result<bool> {
         let at_once = Timespec::default();
-        Ok(retry_on_intr(|| poll(&mut [PollFd::new(&stdin(), PollFlags::IN)], Some(&at_once)))? > 0)
+        Ok(
+            retry_on_intr(|| poll(&mut [PollFd::new(&stdin(), PollFlags::IN)], Some(&at_once)))?
+                > 0,
+        )
     }
 
     /// Waits until a short write would go through at once.

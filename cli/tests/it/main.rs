@@ -1,6 +1,7 @@
 //! Runs the `sayso` binary as a user would.
 
 mod agents;
+mod chat;
 mod check;
 mod inbox;
 mod manual;

@@ -32,7 +32,11 @@ const REPORT_TIME: Duration = Duration::from_secs(5);
 pub(super) enum Intent {
     /// A message, a command or an exit word.
     Line(String),
-    Decide { entry: Box<Entry>, choice: Choice, reason: String },
+    Decide {
+        entry: Box<Entry>,
+        choice: Choice,
+        reason: String,
+    },
     Interrupt,
     Leave,
     Suspend,
@@ -65,12 +69,18 @@ struct Asking {
 
 impl Desk {
     pub(super) fn new(history: History) -> Self {
-        Self { history, ..Self::default() }
+        Self {
+            history,
+            ..Self::default()
+        }
     }
 
     pub(super) fn offer(&mut self, entry: Entry) {
         let current = self.asking.iter().map(|asking| asking.dialog.entry());
-        if !current.chain(&self.waiting).any(|known| known.id == entry.id) {
+        if !current
+            .chain(&self.waiting)
+            .any(|known| known.id == entry.id)
+        {
             self.waiting.push_back(entry);
         }
     }
@@ -78,7 +88,10 @@ impl Desk {
     /// The question was decided elsewhere, or has ended.
     pub(super) fn retract(&mut self, id: &str) {
         self.waiting.retain(|entry| *entry.id != *id);
-        if let Some(asking) = self.asking.take_if(|asking| *asking.dialog.entry().id == *id) {
+        if let Some(asking) = self
+            .asking
+            .take_if(|asking| *asking.dialog.entry().id == *id)
+        {
             self.orphaned = asking.begun || !asking.answer.text().is_empty();
         }
     }
@@ -88,7 +101,9 @@ impl Desk {
     }
 
     pub(super) fn has_prompt(&self) -> bool {
-        self.asking.as_ref().is_some_and(|asking| asking.drawn.is_some())
+        self.asking
+            .as_ref()
+            .is_some_and(|asking| asking.drawn.is_some())
     }
 
     /// Whether a question waits for the keyboard to be quiet.
@@ -106,9 +121,16 @@ impl Desk {
         if self.has_card() {
             return Vec::new();
         }
-        let Some(entry) = self.waiting.pop_front() else { return Vec::new() };
+        let Some(entry) = self.waiting.pop_front() else {
+            return Vec::new();
+        };
         let (dialog, card) = Dialog::open(entry);
-        self.asking = Some(Asking { dialog, answer: Editor::default(), drawn: None, begun: false });
+        self.asking = Some(Asking {
+            dialog,
+            answer: Editor::default(),
+            drawn: None,
+            begun: false,
+        });
         card
     }
 
@@ -143,7 +165,13 @@ impl Desk {
             return None;
         }
         self.orphaned &= !self.is_quiet(now);
-        self.quiet_at = Some(now + if key == Key::Enter { QUIET } else { QUIET_MID_LINE });
+        self.quiet_at = Some(
+            now + if key == Key::Enter {
+                QUIET
+            } else {
+                QUIET_MID_LINE
+            },
+        );
         if let Some(drawn) = self.asking.as_ref().and_then(|asking| asking.drawn)
             && self.reports
             && self.reports_due > 0
@@ -159,7 +187,9 @@ impl Desk {
             (Key::Suspend, _) => Some(Intent::Suspend),
             (Key::Repaint, _) => Some(Intent::Repaint),
             (Key::OverlongPaste, _) => {
-                self.said.push(Line::failure("The paste is over the limit of 512 KiB, and was left out."));
+                self.said.push(Line::failure(
+                    "The paste is over the limit of 512 KiB, and was left out.",
+                ));
                 None
             }
             (key, Some(Asking { drawn: Some(_), .. })) => self.answer(&key),
@@ -176,20 +206,34 @@ impl Desk {
     /// The line that is being typed, and under it what it takes.
     pub(super) fn layout(&self, columns: usize, height: usize) -> Layout {
         let (mut layout, mut hints);
-        if let Some(Asking { dialog, answer, drawn: Some(_), .. }) = &self.asking {
+        if let Some(Asking {
+            dialog,
+            answer,
+            drawn: Some(_),
+            ..
+        }) = &self.asking
+        {
             layout = answer.layout(dialog.prompt(), dialog.is_secret(), columns, height);
             hints = vec![Line::new(Tone::Warning, dialog.hint())];
             if !self.waiting.is_empty() {
-                hints.push(Line::faint(format_args!("{} more waiting", self.waiting.len())));
+                hints.push(Line::faint(format_args!(
+                    "{} more waiting",
+                    self.waiting.len()
+                )));
             }
             if !self.draft.text().is_empty() {
                 hints.push(Line::faint("Your unsent message is kept."));
             }
         } else {
             layout = self.draft.layout("> ", false, columns, height);
-            hints = command::hint(self.draft.text()).map(Line::faint).into_iter().collect();
+            hints = command::hint(self.draft.text())
+                .map(Line::faint)
+                .into_iter()
+                .collect();
         }
-        layout.rows.extend(hints.iter().flat_map(|hint| hint.rows(columns)));
+        layout
+            .rows
+            .extend(hints.iter().flat_map(|hint| hint.rows(columns)));
         layout
     }
 
@@ -226,10 +270,16 @@ impl Desk {
             }
         }
         let (line, dialog) = (asking.answer.take(), &mut asking.dialog);
-        if dialog.takes_commands() && !matches!(Input::parse(&line), Input::Message(_) | Input::Blank) {
+        if dialog.takes_commands()
+            && !matches!(Input::parse(&line), Input::Message(_) | Input::Blank)
+        {
             return Some(Intent::Line(line));
         }
-        let shown = if dialog.is_secret() { "(hidden)" } else { &line };
+        let shown = if dialog.is_secret() {
+            "(hidden)"
+        } else {
+            &line
+        };
         let echo = Line::block(Tone::Accent, dialog.prompt(), shown);
         let heard = dialog.hear(&line);
         if !matches!(heard, Heard::Nothing) {
@@ -249,7 +299,11 @@ impl Desk {
             }
             Heard::Answer(choice, reason) => {
                 let entry = Box::new(self.asking.take()?.dialog.into_entry());
-                return Some(Intent::Decide { entry, choice, reason });
+                return Some(Intent::Decide {
+                    entry,
+                    choice,
+                    reason,
+                });
             }
         }
         None
@@ -257,5 +311,4 @@ impl Desk {
 }
 
 #[cfg(test)]
-#[path = "desk_tests.rs"]
 mod tests;

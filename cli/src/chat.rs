@@ -1,0 +1,143 @@
+//! `sayso chat`: an agent in the terminal.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, ensure};
+use etcetera::BaseStrategy;
+use sayso_chat::{Chat, Start};
+use sayso_inbox::Principal;
+use sayso_protocol::ThinkingLevel;
+use serde_json::{Map, Value};
+
+use crate::Exit;
+use crate::host::{self, Host};
+
+/// The server's operator too, and a name that no minted token can have.
+const PERSON: &str = "operator";
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    host: host::Args,
+    /// Take up the last conversation with this agent in this folder
+    #[arg(long = "continue", short = 'c')]
+    latest: bool,
+    /// Take up this conversation, in its own folder
+    #[arg(long, value_name = "ID", conflicts_with = "latest")]
+    conversation: Option<String>,
+    /// Save each run as JSON in this folder
+    #[arg(long, value_name = "DIR")]
+    trace_dir: Option<PathBuf>,
+    /// A tag for the traces; may be repeated
+    #[arg(long)]
+    tag: Vec<String>,
+    /// KEY=VALUE, or a JSON object, for the traces; may be repeated
+    // Parsed later, since clap would print a refused value, which may hold a secret.
+    #[arg(long, value_name = "KEY=VALUE")]
+    metadata: Vec<String>,
+    /// Fail a turn that makes more tool calls than this
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    max_iterations: Option<u32>,
+    /// Exit 1 if a turn failed
+    #[arg(long)]
+    fail_on_agent_failure: bool,
+    /// Without a terminal, leave a question to the inbox instead of ending its run
+    #[arg(long)]
+    wait: bool,
+}
+
+pub(crate) fn run(args: Args) -> anyhow::Result<Exit> {
+    let metadata = metadata(&args.metadata)?;
+    // The worker has a thread of its own, so a terminal or a pipe that blocks costs it no lease.
+    let mut runtime = tokio::runtime::Builder::new_multi_thread();
+    let runtime = runtime
+        .worker_threads(1)
+        .enable_all()
+        .build()
+        .context("cannot start")?;
+    runtime.block_on(async {
+        let host = args.host.open(&[]).await?;
+        let inbox = host.inbox.clone();
+        let outcome = chat(&args, host)?
+            .with_trace_labels(args.tag, metadata)
+            .run()
+            .await;
+        inbox.close().await;
+        Ok(match outcome? {
+            outcome if outcome.signalled => Exit::Interrupted,
+            outcome if outcome.errors > 0 => Exit::Bad,
+            outcome if outcome.failed_runs > 0 && args.fail_on_agent_failure => Exit::Bad,
+            _ => Exit::Good,
+        })
+    })
+}
+
+fn chat(args: &Args, host: Host) -> anyhow::Result<Chat> {
+    let (making, max_calls) = (host.clone(), args.max_iterations);
+    let worker = move || {
+        let worker = making
+            .worker()
+            .with_max_tool_calls(max_calls.map_or(usize::MAX, |most| most as usize));
+        if making.named_workspace {
+            worker.with_trusted_folder(&making.workspace)
+        } else {
+            worker
+        }
+    };
+    let start = match &args.conversation {
+        Some(id) => Start::Conversation(id.clone()),
+        None if args.latest => Start::Latest,
+        None => Start::New,
+    };
+    let mut chat = Chat::new(
+        host.inbox.clone(),
+        Principal::operator(PERSON)?,
+        &host.agent,
+        worker,
+    )
+    .with_folder(&host.workspace)
+    .with_start(start)
+    .with_thinking_levels(host.thinking_levels().unwrap_or(ThinkingLevel::ALL))
+    .with_waiting(args.wait);
+    for (name, value) in &host.settings {
+        chat = chat.with_setting(name, value);
+    }
+    chat = chat.with_setting(
+        "Tool calls",
+        max_calls.map_or("no limit".into(), |most| format!("{most} a turn")),
+    );
+    if !host.is_live() {
+        chat = chat
+            .with_greeting("This is the fake agent, which executes nothing. Try: run: make deploy");
+    }
+    if host.auto {
+        chat = chat.with_warning("--auto allows every call that no deny or ask rule matches.");
+    }
+    if let Some(folder) = &args.trace_dir {
+        chat = chat.with_trace_dir(folder);
+    }
+    if let Ok(folders) = etcetera::base_strategy::choose_native_strategy() {
+        chat = chat.with_history_file(folders.data_dir().join("sayso").join("history"));
+    }
+    Ok(chat)
+}
+
+fn metadata(given: &[String]) -> anyhow::Result<Map<String, Value>> {
+    let mut all = Map::new();
+    for text in given {
+        if text.trim_start().starts_with('{') {
+            all.extend(
+                serde_json::from_str::<Map<_, _>>(text)
+                    .context("--metadata is not a JSON object")?,
+            );
+        } else {
+            let (key, value) = text.split_once('=').unwrap_or_default();
+            ensure!(
+                !key.is_empty(),
+                "--metadata takes KEY=VALUE or a JSON object"
+            );
+            all.insert(key.to_owned(), value.into());
+        }
+    }
+    Ok(all)
+}
