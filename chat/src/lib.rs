@@ -222,16 +222,18 @@ impl Chat {
     /// Chats until the person leaves, the input ends or a signal comes. Unfinished messages are
     /// then cancelled, the agent is closed and the terminal is restored.
     ///
-    /// This catches SIGINT, SIGTERM, SIGHUP and SIGQUIT for the rest of the process's life. Writing
-    /// may block, so await it in `block_on` of a multi-threaded runtime: the worker has to go on.
+    /// This catches SIGINT, SIGTERM, SIGQUIT and, on a terminal, SIGHUP for the rest of the
+    /// process's life. Writing to a terminal may block, so await it in `block_on` of a
+    /// multi-threaded runtime: the worker has to go on.
     ///
     /// # Errors
     /// If the conversation, the folder or the trace folder cannot be used, or input or output
     /// fails. A closed pipe is no error.
     pub async fn run(self) -> Result<Outcome> {
-        let mut stop = Stop::listen()?;
+        let on_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
+        let mut stop = Stop::listen(on_terminal)?;
         let mut talk = Talk::open(self).await?;
-        match io::stdin().is_terminal() && io::stdout().is_terminal() {
+        match on_terminal {
             true => terminal::run(&mut talk, &mut stop).await?,
             false => pipe::run(&mut talk, &mut stop).await?,
         }

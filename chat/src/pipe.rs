@@ -5,14 +5,14 @@
 use std::io::{self, BufRead, Read, Write};
 
 use sayso_inbox::protocol::Shown;
-use sayso_inbox::{EventKind, Reply, ReplyStatus};
+use sayso_inbox::{EventKind, Reply, RunState};
 use serde::Serialize;
 use serde_json::json;
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 
 use crate::command::Input;
 use crate::stop::Stop;
-use crate::talk::{Talk, has_ended};
+use crate::talk::Talk;
 use crate::text::{Line, joined};
 use crate::{Error, MAX_MESSAGE, Result};
 
@@ -56,12 +56,12 @@ async fn converse(talk: &mut Talk) -> Result<()> {
                 Input::Blank => Ok(()),
                 Input::Message(message) => exchange(talk, message).await,
                 Input::Command(Err(error)) => Err(error),
-                Input::Command(Ok(command)) => {
-                    let lines = talk.execute(command).await;
-                    lines.and_then(|lines| {
-                        print(&json!({"command": line.trim(), "output": joined(&lines)}))
-                    })
-                }
+                Input::Command(Ok(command)) => match talk.execute(command).await {
+                    Ok(lines) => {
+                        print(&json!({"command": line.trim(), "output": joined(&lines)})).await
+                    }
+                    Err(error) => Err(error),
+                },
             },
         };
         let Err(error) = handled else { continue };
@@ -72,27 +72,43 @@ async fn converse(talk: &mut Talk) -> Result<()> {
         };
         talk.outcome.errors += 1;
         note(&[Line::plain(format_args!("error: line {number}: {error}"))]);
-        print(&json!({"line": number, "error": {"code": code, "message": error.to_string()}}))?;
+        print(&json!({"line": number, "error": {"code": code, "message": error.to_string()}}))
+            .await?;
     }
     Ok(())
 }
 
 async fn exchange(talk: &mut Talk, message: &str) -> Result<()> {
-    let (run, client) = (talk.send(message).await?, talk.client.clone());
-    let mut reply = client.reply(&run.id).await?;
-    let mut events = client.follow(Some(&run.conversation_id), reply.sequence);
+    let (run, client, waits) = (
+        talk.send(message).await?,
+        talk.client.clone(),
+        talk.chat.waits,
+    );
+    let mut events = client.follow(Some(&run.conversation_id), run.id.sequence());
     let mut printed = Vec::new();
-    while !has_ended(&reply) {
-        if let Some(earlier) = &reply.queued_behind
-            && let earlier = client.reply(earlier).await?
-            && earlier.status == ReplyStatus::PendingApproval
-            && !talk.chat.waits
+    loop {
+        let event = events.next().await?;
+        match event.kind {
+            EventKind::State { state } if state.has_ended() && event.run_id == run.id => break,
+            EventKind::State {
+                state: RunState::Queued,
+            }
+            | EventKind::Asked { .. } => {}
+            EventKind::Notice { text } => {
+                note(&[Line::warning(text)]);
+                continue;
+            }
+            _ => continue,
+        }
+        let reply = client.reply(&run.id).await?;
+        if let (Some(earlier), false) = (&reply.queued_behind, waits)
+            && let Some(question) = client.reply(earlier).await?.pending_approval
         {
             // Else this would hang on a question that is not its own, and is not its to end.
             client.cancel(&run.id).await?;
+            let id = question.approval_id;
             note(&[Line::warning(format_args!(
-                "The earlier run {} waits for an answer, so this message was cancelled.",
-                earlier.run_id
+                "An earlier run waits for an answer to {id}, so this message was cancelled."
             ))]);
         } else if reply
             .pending_approvals
@@ -105,31 +121,18 @@ async fn exchange(talk: &mut Talk, message: &str) -> Result<()> {
                     .iter()
                     .map(|question| question.approval_id.clone()),
             );
-            if !talk.chat.waits {
+            if !waits {
                 client.cancel(&run.id).await?;
             }
-            print(&reply)?;
-            note(&advice(&reply, talk.chat.waits));
+            print(&reply).await?;
+            note(&advice(&reply, waits));
         }
-        loop {
-            match events.next().await?.kind {
-                EventKind::State { .. } | EventKind::Asked { .. } => break,
-                EventKind::Notice { text } => note(&[Line::warning(text)]),
-                _ => {}
-            }
-        }
-        reply = client.reply(&run.id).await?;
     }
-    let finished = talk.finish(&client.run(&run.id).await?).await;
-    note(
-        &finished
-            .err()
-            .map(Line::failure)
-            .into_iter()
-            .collect::<Vec<_>>(),
-    );
-    if printed.is_empty() || talk.chat.waits {
-        print(&reply)?;
+    if let Err(error) = talk.finish(&client.run(&run.id).await?).await {
+        note(&[Line::failure(error)]);
+    }
+    if printed.is_empty() || waits {
+        print(&client.reply(&run.id).await?).await?;
     }
     Ok(())
 }
@@ -176,11 +179,15 @@ fn read_lines(mut input: impl BufRead, mut take: impl FnMut(Result<String>) -> b
     }
 }
 
-fn print(value: &impl Serialize) -> Result<()> {
+/// Writes on a thread of its own, so that a signal is still heard while the reader stalls.
+async fn print(value: &impl Serialize) -> Result<()> {
     let json = serde_json::to_string(value).map_err(io::Error::other)?;
-    let mut out = io::stdout().lock();
-    writeln!(out, "{}", Shown::json(&json))?;
-    Ok(out.flush()?)
+    let (sender, written) = oneshot::channel();
+    std::thread::spawn(move || {
+        let line = format!("{}\n", Shown::json(&json));
+        sender.send(io::stdout().write_all(line.as_bytes()))
+    });
+    Ok(written.await.map_err(io::Error::other)??)
 }
 
 fn note(lines: &[Line]) {

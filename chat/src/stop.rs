@@ -11,13 +11,14 @@ pub(crate) struct Stop {
 }
 
 impl Stop {
-    pub(crate) fn listen() -> io::Result<Self> {
-        let kinds = [
+    pub(crate) fn listen(on_terminal: bool) -> io::Result<Self> {
+        let mut kinds = vec![
             SignalKind::interrupt(),
             SignalKind::terminate(),
-            SignalKind::hangup(),
             SignalKind::quit(),
         ];
+        // Catching it would undo `nohup`.
+        kinds.extend(on_terminal.then(SignalKind::hangup));
         Ok(Self {
             signals: kinds.into_iter().map(signal).collect::<io::Result<_>>()?,
             was_signalled: false,

@@ -6,7 +6,7 @@ mod card;
 mod form;
 
 use sayso_inbox::protocol::{Answer, Question, Terminal};
-use sayso_inbox::{Choice, Entry, Kind, PendingApproval};
+use sayso_inbox::{Actor, Choice, Entry, Kind, PendingApproval};
 
 use self::form::Filling;
 use crate::text::Line;
@@ -147,7 +147,9 @@ pub(crate) fn decided(entry: &Entry) -> Vec<Line> {
     let (verb, line): (_, fn(String) -> Line) =
         match (decision.allows, entry.kind, &decision.answer) {
             (true, Kind::Permission, _) => ("Allowed", Line::success),
-            (true, Kind::Trust, _) => ("Trusted", Line::success),
+            // The person named the folder a moment ago.
+        (true, Kind::Trust, _) if matches!(decision.by, Actor::Rule(_)) => return Vec::new(),
+        (true, Kind::Trust, _) => ("Trusted", Line::success),
             (true, ..) => ("Confirmed", Line::success),
             (false, Kind::Permission, _) => ("Denied", Line::failure),
             (false, Kind::UserInput | Kind::Elicitation, Answer::Form(_)) => {
@@ -193,6 +195,9 @@ pub(crate) fn lapsed(entry: &Entry) -> Line {
 }
 
 fn heading(entry: &Entry) -> String {
+    if let Question::Decision(request) = &entry.question {
+        return format!("the folder {}", request.path());
+    }
     let title = entry.question.title().replace('\n', " ");
     title
         .char_indices()

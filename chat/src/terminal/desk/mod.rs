@@ -183,7 +183,13 @@ impl Desk {
             }
         }
         match (key, &self.asking) {
-            (Key::Interrupt, _) => Some(Intent::Interrupt),
+            (Key::Interrupt, _) => {
+                // The person gives the question up, so what they type next is a message.
+                if let Some(asking) = &mut self.asking {
+                    (asking.answer, asking.drawn, asking.begun) = (Editor::default(), None, false);
+                }
+                Some(Intent::Interrupt)
+            }
             (Key::Suspend, _) => Some(Intent::Suspend),
             (Key::Repaint, _) => Some(Intent::Repaint),
             (Key::OverlongPaste, _) => {
@@ -230,6 +236,12 @@ impl Desk {
                 .map(Line::faint)
                 .into_iter()
                 .collect();
+            if self.has_card() {
+                hints.push(Line::new(
+                    Tone::Warning,
+                    "The question waits for a pause in your typing.",
+                ));
+            }
         }
         layout
             .rows

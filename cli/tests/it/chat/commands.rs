@@ -124,7 +124,7 @@ fn traces_are_private_labelled_and_free_of_secrets() {
         (&trace["message"], &trace["answer"]),
         (&json!("ask it"), &json!("all answered"))
     );
-    assert_eq!(trace["questions"][0]["decision"]["by"]["kind"], "auto");
+    assert_eq!(trace["questions"][1]["decision"]["by"]["kind"], "auto");
     assert_eq!(site.read("copy"), site.read(&file));
     assert!(!format!("{trace}{:?}", printed.objects).contains("hunter2"));
     for (path, mode) in [(&*file, 0o600), ("copy", 0o600), ("a/b", 0o700)] {

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{Read, Write};
+use std::num::NonZero;
 use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
@@ -51,7 +52,7 @@ impl Pty {
             .process_group(0)
             .spawn()
             .unwrap();
-        let parser = vt100::Parser::new(ROWS, 100, 0);
+        let parser = vt100::Parser::new(nonzero(ROWS), nonzero(100), 0);
         Self {
             reports: false,
             written: Vec::new(),
@@ -93,7 +94,7 @@ impl Pty {
             let screen = pty.parser.screen();
             let (row, column) = screen.cursor_position();
             let text = screen
-                .rows(0, screen.size().1)
+                .rows(0, screen.size().1.get())
                 .nth(row.into())
                 .unwrap_or_default();
             text.trim_end() == prompt.trim_end() && usize::from(column) == prompt.chars().count()
@@ -124,7 +125,9 @@ impl Pty {
 
     pub(crate) fn resize(&mut self, columns: u16) -> &mut Self {
         tcsetwinsize(&self.slave, size(columns)).unwrap();
-        self.parser.screen_mut().set_size(ROWS, columns);
+        self.parser
+            .screen_mut()
+            .set_size(nonzero(ROWS), nonzero(columns));
         self.signal(Signal::WINCH)
     }
 
@@ -215,4 +218,8 @@ fn size(columns: u16) -> Winsize {
 
 fn modes(terminal: &OwnedFd) -> String {
     format!("{:?}", tcgetattr(terminal).unwrap())
+}
+
+fn nonzero(count: u16) -> NonZero<u16> {
+    NonZero::new(count).unwrap()
 }
