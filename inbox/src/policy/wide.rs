@@ -147,16 +147,19 @@ fn contains(words: &[String], pattern: &CommandPattern) -> bool {
         return false;
     };
     let after = &words[start + 1..];
-    arguments.iter().all(|argument| match flags(argument) {
-        Some(letters) => letters.chars().all(|c| {
+    let mut pairs = pattern.words.iter().zip(arguments);
+    pairs.all(|(previous, argument)| match short_options(argument) {
+        Some((letters, "")) => letters.chars().all(|c| {
             after
                 .iter()
-                .filter_map(|word| flags(word))
-                .any(|had| had.contains(c))
+                .filter_map(|word| short_options(word))
+                .any(|(had, _)| had.contains(c))
         }),
-        None => after.iter().any(|word| {
+        _ => after.iter().any(|word| {
+            let attached = shell::values(word).filter(|_| short_options(previous).is_some());
             word.split('=')
                 .chain([word.as_str()])
+                .chain(attached)
                 .any(|part| wildcard(argument, part))
         }),
     })
@@ -171,8 +174,9 @@ fn program(word: &str) -> String {
         .to_lowercase()
 }
 
-/// The letters of a bundle of short options, such as `-rf`.
-fn flags(word: &str) -> Option<&str> {
-    word.strip_prefix('-')
-        .filter(|rest| !rest.is_empty() && rest.bytes().all(|byte| byte.is_ascii_alphanumeric()))
+/// The letters of a bundle of short options such as `-rf`, and what is attached, as in `-i.bak`.
+fn short_options(word: &str) -> Option<(&str, &str)> {
+    let rest = word.strip_prefix('-')?;
+    let letters = rest.bytes().take_while(u8::is_ascii_alphanumeric).count();
+    (letters > 0).then(|| rest.split_at(letters))
 }

@@ -62,6 +62,21 @@ fn deny_finds_a_command_however_it_is_dressed() {
 }
 
 #[test]
+fn deny_finds_an_option_with_its_value_attached() {
+    let place = Place::new();
+    let policy = "deny = [{command = ['sed -i', 'curl -X POST', 'git commit -n', 'git am']}]";
+    let denied = [
+        "sed -i.bak s/a/b/ x",
+        "curl -XPOST x",
+        "curl -sXPOST x",
+        "git commit -nm'a-b'",
+    ];
+    place.expect(policy, "deny", &denied);
+    let others = ["sed --posix x", "curl -XGET x", "git commit -sam x"];
+    place.expect(policy, "ask", &others);
+}
+
+#[test]
 fn deny_finds_a_path_however_it_is_reached() {
     let (place, policy) = (
         Place::new(),
