@@ -118,7 +118,8 @@ impl Client {
             .await
     }
 
-    /// Revokes a grant, so that the next such question goes to a person.
+    /// Revokes a grant, so that the next such question goes to a person. So does one that it has
+    /// answered for a phase that is still suspended.
     pub async fn revoke(&self, grant: &str) -> Result<Grant> {
         self.command("revoke", grant.to_owned(), |tx, who, id| {
             tx.revoke(who, &id).map(Ok)
@@ -126,8 +127,8 @@ impl Client {
         .await
     }
 
-    /// Ends a phase's pending question with no answer.
-    pub(crate) async fn withdraw(&self, question: &str) -> Result<()> {
+    /// Ends a phase's pending question with no answer. Returns the decision that came first, if any.
+    pub(crate) async fn withdraw(&self, question: &str) -> Result<Option<Entry>> {
         let id = question.to_owned();
         self.inbox.engine.write(move |tx| tx.withdraw(&id)).await
     }

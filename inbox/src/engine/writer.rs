@@ -72,7 +72,7 @@ fn claim(tx: &mut Tx<'_>, hub: &Hub) -> Result<Vec<Claimed>> {
                 break;
             };
             match tx.atomically(|tx| tx.claim(&desk.taker, run)) {
-                Ok(claim) => claimed.push((desk.clone(), claim, slot)),
+                Ok(claim) => claimed.extend(claim.map(|claim| (desk.clone(), claim, slot))),
                 Err(error) => tracing::warn!(%error, run, "a run could not be started"),
             }
         }

@@ -98,7 +98,8 @@ pub enum AuditKind {
     Answered,
     /// Someone tried to decide it, and was turned down.
     Refused,
-    /// The agent refused the answer, and the question is pending again.
+    /// It is pending again: the agent refused the answer, or what gave a yes in a person's place
+    /// was gone before the yes was delivered.
     Reopened,
     /// It has its terminal.
     Ended,

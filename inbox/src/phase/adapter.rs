@@ -252,15 +252,7 @@ impl Relay<'_> {
     ) -> Result<(), AdapterError> {
         match delivery {
             Some(delivery) if *delivery.answer() != Answer::Canceled => {
-                let answer = delivery.answer().clone();
-                let mut decide = Decide::new(&id, Choice::Answer(answer.clone()));
-                if let Answer::Selected {
-                    reason: Some(reason),
-                    ..
-                } = &answer
-                {
-                    decide = decide.with_reason(reason);
-                }
+                let decide = Decide::new(&id, Choice::Answer(delivery.answer().clone()));
                 match self.client.decide(decide).await {
                     Ok(_) => drop(delivery.accept()),
                     Err(error @ Error::Storage { .. }) => delivery.uncertain(error),
@@ -273,10 +265,10 @@ impl Relay<'_> {
             // Withdrawing would let the phase go on, just before its run is cancelled.
             None if self.turn.is_cancelled() => {}
             // Nobody said yes or no, so nothing is decided in their name.
-            delivery => {
-                self.client.withdraw(&id).await?;
-                drop(delivery.map(Delivery::accept));
-            }
+            delivery => match (self.client.withdraw(&id).await?, delivery) {
+                (Some(first), Some(late)) => late.unavailable(Error::Contrary(Box::new(first))),
+                (_, delivery) => drop(delivery.map(Delivery::accept)),
+            },
         }
         Ok(())
     }

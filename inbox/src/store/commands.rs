@@ -9,8 +9,8 @@ use super::{Ending, Tx};
 use crate::db::{json, params};
 use crate::error::{Error, Result};
 use crate::{
-    Actor, Change, Conversation, ConversationId, EventKind, Message, NewConversation, Principal,
-    Run, RunId, RunState,
+    Actor, Change, Conversation, ConversationId, Entry, EventKind, Message, NewConversation,
+    Principal, Run, RunId, RunState,
 };
 
 /// How much [`Tx::send`] lets pile up.
@@ -214,14 +214,14 @@ impl Tx<'_> {
         Ok(row.run)
     }
 
-    pub(crate) fn withdraw(&mut self, question: &str) -> Result<()> {
+    pub(crate) fn withdraw(&mut self, question: &str) -> Result<Option<Entry>> {
         let mut stored = self.question(question)?;
         if !stored.row.is_pending() {
-            return Ok(());
+            return Ok(stored.row.decision.is_some().then(|| stored.to_entry()));
         }
         let mut row = self.run(&stored.row.run_id)?;
         self.stop_question(&mut row, &mut stored, Stop::Abandoned, &Actor::Inbox)?;
-        self.settle(&mut row)
+        self.settle(&mut row).map(|()| None)
     }
 
     pub(super) fn withdraw_all(&mut self, row: &mut RunRow, by: &Actor) -> Result<()> {

@@ -77,17 +77,16 @@ impl Tx<'_> {
         if decide.revision.is_some_and(|seen| seen != row.revision) {
             return Ok(Err(Error::Stale("revision")));
         }
+        // A grant answers with the plain yes, which may reach further than another way to trust.
+        let plain = || Choice::Allow.resolve(&stored.question, None);
         let lasts = decide.choice == Choice::AllowForConversation
-            || (allows && Kind::of(&stored.question) == Kind::Trust);
+            || (row.kind == Kind::Trust && plain().is_ok_and(|plain| plain == answer));
         let grant = if lasts { self.grant(stored, by)? } else { None };
-        self.record_decision(
-            &mut run,
-            stored,
-            answer,
-            by.clone(),
-            decide.reason.clone(),
-            grant,
-        )?;
+        let reason = decide.reason.clone().or_else(|| match &answer {
+            Answer::Selected { reason, .. } => reason.as_ref().map(ToString::to_string),
+            _ => None,
+        });
+        self.record_decision(&mut run, stored, answer, by.clone(), reason, grant)?;
         self.settle(&mut run)?;
         Ok(Ok(Decided {
             entry: stored.to_entry(),

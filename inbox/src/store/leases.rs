@@ -63,7 +63,8 @@ impl Tx<'_> {
         }
     }
 
-    pub(crate) fn claim(&mut self, taker: &Taker, key: i64) -> Result<Claim> {
+    /// `None` if the run turns out to need a person first.
+    pub(crate) fn claim(&mut self, taker: &Taker, key: i64) -> Result<Option<Claim>> {
         let found = self.linked(
             "SELECT r.doc, r.message, r.checkpoint, c.doc, c.state FROM sayso_runs r
              JOIN sayso_conversations c ON c.seq = r.conversation WHERE r.seq = ?1",
@@ -71,17 +72,18 @@ impl Tx<'_> {
         )?;
         let mut row: RunRow = found.json(0)?;
         let conversation: ConversationRow = found.json(3)?;
-        let resumed = row.fence > 0;
+        let known = match row.fence {
+            0 => Some(Vec::new()),
+            _ => self.resume(&mut row, &taker.rules)?,
+        };
+        let Some(known) = known else {
+            return self.settle(&mut row).map(|()| None);
+        };
         row.fence += 1;
         let until = self.millis_after(taker.lease);
         (row.lease, row.live) = (Some(until), taker.live);
-        let known = if resumed {
-            self.resume(&mut row, &taker.rules)?
-        } else {
-            Vec::new()
-        };
         self.settle(&mut row)?;
-        Ok(Claim {
+        Ok(Some(Claim {
             lease: Lease {
                 run: key,
                 fence: row.fence,
@@ -95,7 +97,7 @@ impl Tx<'_> {
             known,
             binding: conversation.binding,
             last_run: conversation.last_run,
-        })
+        }))
     }
 
     /// The run, if the lease still holds. Every write of a worker starts here.

@@ -3,7 +3,7 @@
 use sayso_protocol::{Answer, Category, ErrorObject, Receipt, RequestId, RequestState, Terminal};
 use sayso_runtime::life::Stop;
 
-use super::rows::{QuestionRow, RunRow, lane};
+use super::rows::{QuestionRow, RunRow, Stored, lane};
 use super::{Ask, Ending, Lease, Ruled, Taker, Tx};
 use crate::db::params;
 use crate::error::Result;
@@ -41,32 +41,60 @@ pub(crate) struct Progress {
 }
 
 impl Tx<'_> {
-    /// Hands a suspended run's decisions to its new worker.
-    pub(super) fn resume(&mut self, run: &mut RunRow, rules: &Rules) -> Result<Vec<Known>> {
+    /// Hands a suspended run's decisions to its new worker, unless one goes back to a person.
+    pub(super) fn resume(&mut self, run: &mut RunRow, rules: &Rules) -> Result<Option<Vec<Known>>> {
+        let mut decided = Vec::new();
         for key in run.open.clone() {
             let mut stored = self.question_at(key)?;
-            // A deny rule that came after the yes still wins.
-            if stored.is_allowed()
-                && stored.row.policy_version != rules.version()
-                && let Ruled::Deny(by, reason) = rules.judge(&stored.question, &stored.row.folder)
-            {
-                let reason = reason.unwrap_or_else(|| format!("Denied by {by}."));
-                let error = ErrorObject::new(Category::Permission, OVERRULED, &reason);
-                let receipt = Receipt::Rejected {
-                    request_state: RequestState::Unavailable,
-                    error,
-                };
-                self.receive(run, &mut stored, receipt, &by)?;
-                self.tool(run, &stored, ToolStatus::Denied, Some(reason))?;
-            } else {
-                self.hand_over(run, &mut stored)?;
-            }
+            self.review(run, &mut stored, rules)?;
+            decided.extend(stored.row.terminal.is_none().then_some(stored));
+        }
+        if !run.pending.is_empty() {
+            return Ok(None);
+        }
+        for mut stored in decided {
+            self.hand_over(run, &mut stored)?;
         }
         let rows = self.query(
             "SELECT doc FROM sayso_questions WHERE conversation = ?1 AND seq > ?2 AND run = ?2",
             params![run.run.conversation_id.key(), run.run.id.key()],
         )?;
-        rows.iter().map(|row| row.json(0).map(known)).collect()
+        rows.iter()
+            .map(|row| row.json(0).map(known).map(Some))
+            .collect()
+    }
+
+    /// Looks again at a yes, which may have waited for days. A later deny rule beats it, and one
+    /// that no person gave holds only while a rule, `auto` or a grant still gives it.
+    fn review(&mut self, run: &mut RunRow, stored: &mut Stored, rules: &Rules) -> Result<()> {
+        let Some(yes) = stored.row.decision.as_ref().filter(|made| made.allows) else {
+            return Ok(());
+        };
+        let giver = yes.by.clone();
+        let changed =
+            stored.row.policy_version != rules.version() || (giver == Actor::Auto && !rules.auto);
+        let ruled = changed.then(|| rules.judge(&stored.question, &stored.row.folder));
+        let refusal = |request_state, reason: &str| Receipt::Rejected {
+            request_state,
+            error: ErrorObject::new(Category::Permission, OVERRULED, reason),
+        };
+        match (ruled, giver) {
+            (Some(Ruled::Deny(by, reason)), _) => {
+                let reason = reason.unwrap_or_else(|| format!("Denied by {by}."));
+                let receipt = refusal(RequestState::Unavailable, &reason);
+                self.receive(run, stored, receipt, &by)?;
+                self.tool(run, stored, ToolStatus::Denied, Some(reason))
+            }
+            (Some(Ruled::Allow(_)), _)
+            | (None, Actor::Rule(_) | Actor::Auto)
+            | (_, Actor::Person(_)) => Ok(()),
+            _ if self.grant_for(stored)?.is_some() => Ok(()),
+            _ => {
+                rules.version().clone_into(&mut stored.row.policy_version);
+                let receipt = refusal(RequestState::Pending, "What allowed this is gone.");
+                self.receive(run, stored, receipt, &Actor::Inbox)
+            }
+        }
     }
 
     /// Stores output while the phase goes on.

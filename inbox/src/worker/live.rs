@@ -322,11 +322,11 @@ impl Live<'_> {
     }
 
     fn delivered(&mut self, (key, interaction, receipt): (i64, Interaction, Receipt)) {
-        self.updates.push(Update::Receipt(key, receipt));
-        // The agent may have refused the answer, and still be asking.
-        if interaction.terminal().is_none() {
+        // A refusal may reopen the stored question, whose end then has yet to be passed on.
+        if let Receipt::Rejected { .. } = receipt {
             self.waiting.insert(key, interaction);
         }
+        self.updates.push(Update::Receipt(key, receipt));
     }
 
     /// Passes on the ends of questions that the store believes to be open.

@@ -8,6 +8,7 @@ use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Fuse, FusedFuture};
 use sayso_protocol::{Category, ErrorObject};
 use tokio::sync::mpsc;
+use tokio::task::coop::unconstrained;
 
 use super::crew::{Crew, Hold, join_output};
 use crate::error::{Error, Result};
@@ -42,7 +43,8 @@ pub(super) async fn drive(hold: Hold, phase: &dyn Phase, claim: Claim) -> Result
                 Ok(work.await)
             }
         });
-        let mut cancelled = std::pin::pin!(cancelled(&crew, lease));
+        // A busy phase uses up the task's budget at each poll, which must not starve the rest.
+        let mut cancelled = std::pin::pin!(unconstrained(cancelled(&crew, lease)));
         let mut pieces = Vec::new();
         loop {
             // The phase goes first: one that never waits then costs a single write.
@@ -51,8 +53,8 @@ pub(super) async fn drive(hold: Hold, phase: &dyn Phase, claim: Claim) -> Result
                 returned = &mut work => break returned?,
                 () = crew.halted.cancelled() => return Err(Error::LeaseLost),
                 stopped = &mut cancelled => break stopped.map(|()| Exit::End(Ending::Cancelled))?,
-                written = &mut writing, if !writing.is_terminated() => written?,
-                _ = output.recv_many(&mut pieces, AHEAD), if writing.is_terminated() => {
+                written = unconstrained(&mut writing), if !writing.is_terminated() => written?,
+                _ = unconstrained(output.recv_many(&mut pieces, AHEAD)), if writing.is_terminated() => {
                     let events = joined(pieces.drain(..));
                     writing = crew.engine.write(move |tx| tx.stream(lease, events)).boxed().fuse();
                 }

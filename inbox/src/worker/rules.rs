@@ -12,7 +12,7 @@ use crate::store::{Ask, Ruled};
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Rules {
     pub(super) policy: Policy,
-    pub(super) auto: bool,
+    pub(crate) auto: bool,
     pub(super) trusted: Vec<PathBuf>,
 }
 

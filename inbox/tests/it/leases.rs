@@ -15,6 +15,7 @@ on_both!(
     a_lease_that_nobody_renews_lapses,
     cancelling_from_another_instance_stops_a_running_phase,
     no_allowed_call_starts_after_a_cancel,
+    a_phase_that_is_always_busy_can_be_cancelled,
     shutdown_drains_and_takes_no_more,
     a_full_worker_leaves_runs_queued,
 );
@@ -196,6 +197,20 @@ async fn no_allowed_call_starts_after_a_cancel(site: &Site) {
     gate.add_permits(1);
     assert_eq!(desk.wait(&run.id).await.status, ReplyStatus::Cancelled);
     assert!(site.effects.is_empty());
+}
+
+async fn a_phase_that_is_always_busy_can_be_cancelled(site: &Site) {
+    let desk = site.open().await.with(phase!(|step| {
+        step.say("Working.").await;
+        loop {
+            tokio::task::coop::consume_budget().await;
+        }
+    }));
+    let run = desk.ada.send(&desk.start().await, "go").await.unwrap();
+    desk.until(&run, |event| matches!(event, EventKind::Text { .. }))
+        .await;
+    desk.ada.cancel(&run.id).await.unwrap();
+    assert_eq!(desk.wait(&run.id).await.status, ReplyStatus::Cancelled);
 }
 
 async fn shutdown_drains_and_takes_no_more(site: &Site) {

@@ -13,6 +13,8 @@ on_both!(
     a_phase_is_held_to_its_number_of_calls,
     a_new_deny_rule_beats_an_undelivered_yes_and_a_grant,
     a_new_policy_is_applied_to_waiting_questions,
+    revoking_takes_back_the_yes_that_a_phase_has_yet_to_get,
+    an_automatic_yes_does_not_outlast_what_gave_it,
 );
 
 const RULES: &str = "
@@ -195,4 +197,49 @@ async fn a_new_policy_is_applied_to_waiting_questions(site: &Site) {
         .decide(Decide::on(&seen, Choice::Deny))
         .await
         .unwrap();
+}
+
+async fn revoking_takes_back_the_yes_that_a_phase_has_yet_to_get(site: &Site) {
+    let desk = site.shell().await;
+    let granted = desk.ask("make").await;
+    desk.answer(&granted, Choice::AllowForConversation).await;
+    let paused = desk.say(&granted.conversation_id, "make\nls").await;
+    let grants = desk.ada.grants(Query::default()).await.unwrap().items;
+    desk.ada.revoke(&grants[0].id).await.unwrap();
+
+    let again = desk.answer(&paused, Choice::Allow).await;
+    assert_eq!(site.effects.all(), ["make"]);
+    desk.answer(&again, Choice::Deny).await;
+    assert_eq!(site.effects.all(), ["make", "ls"]);
+    assert_eq!(
+        desk.trail(first(&again)).await[2..4],
+        ["reopened by the inbox", "denied by ada"]
+    );
+}
+
+async fn an_automatic_yes_does_not_outlast_what_gave_it(site: &Site) {
+    let auto = || ruled(site).with_dangerous_auto();
+    let other = "allow = [{command = 'git *'}]".parse::<Policy>().unwrap();
+    for (command, then, stands) in [
+        ("make", ruled(site), false),
+        ("git status", site.shell_worker(), false),
+        ("git status", site.shell_worker().with_policy(other), true),
+        ("make", auto(), true),
+    ] {
+        let mut desk = site.open().await.with(auto());
+        let paused = desk.ask(&format!("{command}\ngit push")).await;
+        desk.stop().await;
+        let mut desk = desk.with(then);
+        let before = site.effects.all().len();
+        let reply = desk.answer(&paused, Choice::Deny).await;
+        assert_eq!(
+            (
+                site.effects.all().len() - before,
+                reply.pending_approvals.len()
+            ),
+            if stands { (1, 0) } else { (0, 1) },
+            "{command}"
+        );
+        desk.stop().await;
+    }
 }
