@@ -148,8 +148,8 @@ pub(crate) fn decided(entry: &Entry) -> Vec<Line> {
         match (decision.allows, entry.kind, &decision.answer) {
             (true, Kind::Permission, _) => ("Allowed", Line::success),
             // The person named the folder a moment ago.
-        (true, Kind::Trust, _) if matches!(decision.by, Actor::Rule(_)) => return Vec::new(),
-        (true, Kind::Trust, _) => ("Trusted", Line::success),
+            (true, Kind::Trust, _) if matches!(decision.by, Actor::Rule(_)) => return Vec::new(),
+            (true, Kind::Trust, _) => ("Trusted", Line::success),
             (true, ..) => ("Confirmed", Line::success),
             (false, Kind::Permission, _) => ("Denied", Line::failure),
             (false, Kind::UserInput | Kind::Elicitation, Answer::Form(_)) => {

@@ -258,7 +258,9 @@ impl Terminal<'_> {
         match &news {
             News::Text(_) if self.talk.json => return,
             News::Asked(entry) => self.desk.offer(Entry::clone(entry)),
-            News::Decided(entry) | News::Lapsed(entry) => self.desk.retract(&entry.id),
+            News::Decided(entry) | News::Lapsed(entry) => {
+                self.desk.retract(&entry.id, Instant::now())
+            }
             News::Ended(run) => match self.talk.finish(run).await {
                 Ok(()) if self.talk.json => match self.talk.client.reply(&run.id).await {
                     Ok(reply) => self.progress.say(Line::json(&reply)),

@@ -86,13 +86,15 @@ impl Desk {
     }
 
     /// The question was decided elsewhere, or has ended.
-    pub(super) fn retract(&mut self, id: &str) {
+    pub(super) fn retract(&mut self, id: &str, now: Instant) {
         self.waiting.retain(|entry| *entry.id != *id);
         if let Some(asking) = self
             .asking
             .take_if(|asking| *asking.dialog.entry().id == *id)
         {
             self.orphaned = asking.begun || !asking.answer.text().is_empty();
+            // The person may be about to answer it, so the next must not take its place at once.
+            self.quiet_at = Some(now + QUIET_MID_LINE);
         }
     }
 

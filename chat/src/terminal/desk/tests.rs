@@ -142,9 +142,20 @@ fn a_terminal_that_stops_reporting_can_still_answer() {
 fn the_rest_of_an_answer_to_a_vanished_question_is_dropped() {
     let mut seat = Seat::prompted();
     seat.types("hun");
-    seat.desk.retract("q1");
+    seat.desk.retract("q1", seat.now);
     seat.types("ter2\rhello\r");
     assert_eq!(seat.sent, ["hello"]);
+}
+
+#[test]
+fn the_next_question_does_not_slip_into_the_place_of_a_vanished_one() {
+    let mut seat = Seat::prompted();
+    seat.ask("q2");
+    seat.pass(60_000);
+    seat.desk.retract("q1", seat.now);
+    seat.pass(500);
+    seat.types("y\r");
+    assert_eq!(seat.decided, []);
 }
 
 #[test]
@@ -181,7 +192,7 @@ proptest! {
                     asked += 1;
                     seat.ask(&format!("q{asked}"));
                 }
-                1 => seat.desk.retract(&format!("q{asked}")),
+                1 => seat.desk.retract(&format!("q{asked}"), seat.now),
                 2 => seat.pass(30),
                 3 => seat.pass(1200),
                 4 => seat.press(Key::Paste("y\ny\n".into())),
