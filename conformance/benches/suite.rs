@@ -23,11 +23,11 @@ fn measure(name: &str, is_conformant: bool, subject: Subject) {
             .run(&subject)
             .expect("the fake provider starts");
         assert_eq!(report.is_conformant(), is_conformant);
-        began.elapsed()
+        began.elapsed().as_millis()
     });
-    times.sort();
+    times.sort_unstable();
     let (checks, median, worst) = (subject.checks().len(), times[RUNS / 2], times[RUNS - 1]);
     println!(
-        "{checks} checks, {name} provider: median {median:.0?}, worst {worst:.0?} of {RUNS} runs"
+        "{checks} checks, {name} provider: median {median} ms, worst {worst} ms of {RUNS} runs"
     );
 }

@@ -28,7 +28,7 @@ macro_rules! suite {
         $crate::suite!($subject, known_failures = []);
     };
     ($subject:expr, known_failures = $known:expr $(,)?) => {
-        #[cfg(test)]
+        #[allow(dead_code, reason = "only tests call it")]
         fn sayso_case(name: &str) {
             $crate::cases::run($subject, name, &$known);
         }
