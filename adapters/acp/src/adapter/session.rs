@@ -38,7 +38,7 @@ pub struct AcpSession {
     requests: AtomicU64,
     /// Held by the running turn.
     busy: Mutex<()>,
-    grace: Duration,
+    pub(super) grace: Duration,
 }
 
 /// Where a session's history comes from.

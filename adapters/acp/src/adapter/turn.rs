@@ -9,7 +9,7 @@ use sayso_runtime::{
 };
 use serde::Deserialize;
 use serde_json::Value;
-use tokio::sync::mpsc;
+use tokio::{sync::mpsc, time::timeout};
 
 use super::{
     approval::Options,
@@ -55,6 +55,12 @@ pub(super) async fn run(session: &AcpSession, turn: Turn) -> Result<Outcome, Ada
         drop(brake.check());
     }
     running.withdraw(|_| true).await;
+    if reply.is_err() && turn.is_cancelled() {
+        // A closing session takes no more output. The agent must still get to end its turn, or
+        // the end of its input may find it halfway through saving the conversation.
+        let end = async { while !matches!(inbound.recv().await, None | Some(Inbound::End(_))) {} };
+        let _ = timeout(session.grace, end).await;
+    }
     let outcome = running.outcome(reply?);
     let status = if outcome == Outcome::Canceled {
         ItemStatus::Canceled

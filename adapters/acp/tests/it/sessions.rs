@@ -343,3 +343,18 @@ async fn closing_twice_or_dropping_ends_a_wrappers_stubborn_child() {
         dies(child).await;
     }
 }
+
+#[tokio::test]
+async fn an_agent_that_reports_on_its_cancelled_turn_keeps_its_second_to_end_it() {
+    let mut scene = Scene::new().await;
+    let began = std::time::Instant::now();
+    let agent = async {
+        scene.agent.expect("session/cancel").await;
+        scene.agent.say("Stopping.").await;
+        assert_eq!(scene.agent.try_read().await, None);
+        began.elapsed()
+    };
+    let (closed, input_ended) = tokio::join!(scene.session.close(None), agent);
+    closed.unwrap();
+    assert!(input_ended.as_secs() >= 1, "{input_ended:?}");
+}
