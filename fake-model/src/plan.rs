@@ -3,7 +3,7 @@
 //! No tool is known by name. Each is scored on the shape of its parameters and on the words that
 //! describe it, and the best one is used.
 
-use std::cmp::Reverse;
+use std::cmp::{Ordering, Reverse};
 
 use serde_json::{Map, Value, json};
 
@@ -108,10 +108,15 @@ fn shell(tool: &Tool, command: &str) -> Fit {
     } else {
         let found = tool
             .parameter(&["script", "args"], holds_command)
-            .or_else(|| tool.sole_parameter(holds_command))?;
-        let says_so = [found.1.description(), &tool.description]
-            .iter()
-            .any(|text| mentions(opening(text), &["command", "argv"]));
+            .or_else(|| tool.sole_parameter(holds_command))
+            .or_else(|| tool.main_parameter(&["command", "argv", "script"], holds_command))?;
+        let says = |vocabulary| {
+            [found.1.description(), &tool.description]
+                .iter()
+                .any(|text| mentions(opening(text), vocabulary))
+        };
+        let says_so = says(&["command", "argv"])
+            || (says(RUNNING) && says(&["commands", "program", "process", "subprocess"]));
         if !says_so && tool.affinity(SHELLS) == 0 && !mentions(&tool.name, RUNNING) {
             return None;
         }
@@ -152,9 +157,18 @@ fn write(tool: &Tool, path: &str, content: &str) -> Fit {
         "data",
         "body",
     ];
-    let (path_name, _) = tool.parameter(PATHS, |schema| schema.is_free_text())?;
-    let (content_name, _) = tool.parameter(CONTENTS, |schema| schema.is_free_text())?;
-    let mut score = 8 + tool.affinity(WRITING) + tool.affinity(&["file"]);
+    let named = |names| Some(tool.parameter(names, |schema| schema.is_free_text())?.0);
+    let mut score = tool.affinity(WRITING) + tool.affinity(&["file"]);
+    let (path_name, content_name) = match named(PATHS).zip(named(CONTENTS)) {
+        Some(names) => {
+            score += 8;
+            names
+        }
+        None if tool.affinity(WRITING) > 0 && tool.affinity(&["file", "disk"]) > 0 => {
+            place_and_text(tool)?
+        }
+        None => return None,
+    };
     if mentions(
         &tool.name,
         &[
@@ -176,6 +190,36 @@ fn write(tool: &Tool, path: &str, content: &str) -> Fit {
         }
     }
     Some((score, arguments))
+}
+
+/// Of a writing tool's two texts with unusual names, the one that says where, and the other.
+fn place_and_text(tool: &Tool) -> Option<(&str, &str)> {
+    const PLACES: &[&str] = &[
+        "path",
+        "name",
+        "filename",
+        "where",
+        "location",
+        "destination",
+        "dest",
+        "target",
+    ];
+    const TEXTS: &[&str] = &["content", "contents", "text", "data", "body", "payload"];
+    let [one, other] = tool.essential_parameters(|schema| schema.is_free_text())[..] else {
+        return None;
+    };
+    let leaning = |(name, schema): (&str, Schema<'_>)| {
+        let has = |vocabulary| {
+            2 * i32::from(mentions(name, vocabulary))
+                + i32::from(mentions(schema.description(), vocabulary))
+        };
+        has(PLACES) - has(TEXTS)
+    };
+    match leaning(one).cmp(&leaning(other)) {
+        Ordering::Greater => Some((one.0, other.0)),
+        Ordering::Less => Some((other.0, one.0)),
+        Ordering::Equal => None,
+    }
 }
 
 /// A tool that takes OpenAI's patch format, which some agents offer in place of a plain write.

@@ -101,6 +101,45 @@ impl Tool {
         ranked.min_by_key(|(rank, _)| *rank).map(|(_, found)| found)
     }
 
+    /// The parameters that `fit`, but for those that only explain a call or set its folder.
+    pub(crate) fn essential_parameters(
+        &self,
+        fits: impl Fn(Schema<'_>) -> bool,
+    ) -> Vec<(&str, Schema<'_>)> {
+        const ASIDES: &[&str] = &[
+            "reason",
+            "why",
+            "description",
+            "explanation",
+            "justification",
+            "purpose",
+            "cwd",
+            "dir",
+            "directory",
+            "workdir",
+            "folder",
+            "encoding",
+        ];
+        let all = self.schema().properties();
+        all.filter(|(name, schema)| fits(*schema) && !mentions(name, ASIDES))
+            .collect()
+    }
+
+    /// The only essential parameter that `fits`, or the only one that is described in these words.
+    pub(crate) fn main_parameter(
+        &self,
+        vocabulary: &[&str],
+        fits: impl Fn(Schema<'_>) -> bool,
+    ) -> Option<(&str, Schema<'_>)> {
+        let mut found = self.essential_parameters(fits);
+        if found.len() > 1 {
+            found.retain(|(name, schema)| {
+                mentions(name, vocabulary) || mentions(opening(schema.description()), vocabulary)
+            });
+        }
+        found.pop().filter(|_| found.is_empty())
+    }
+
     /// The only parameter that `fits`, or the only required one that does.
     pub(crate) fn sole_parameter(
         &self,

@@ -92,6 +92,14 @@ async fn a_shell_is_found_under_any_name() {
             tool("run_task", "Runs a shell command.", &["command"]),
             json!({"command": "ls"}),
         ),
+        (
+            tool("act", "Runs a program.", &["line"]),
+            json!({"line": "ls"}),
+        ),
+        (
+            tool("act", "Runs a command.", &["line", "folder"]),
+            json!({"line": "ls", "folder": "."}),
+        ),
     ];
     for (tool, expected) in shells {
         assert_eq!(arguments(shell(), tool).await, expected);
@@ -174,6 +182,19 @@ async fn a_file_is_written_with_a_plain_tool_an_editor_or_a_patch() {
         patch["input"],
         "*** Begin Patch\n*** Add File: /f\n+x\n*** End Patch\n"
     );
+}
+
+#[tokio::test]
+async fn a_writing_tool_is_found_whatever_it_calls_its_two_texts() {
+    for [place, text] in [["where", "what"], ["name", "text"], ["spot", "payload"]] {
+        let tool = tool("persist", "Saves a file.", &[place, text]);
+        assert_eq!(
+            arguments(write(), tool).await,
+            json!({place: "/f", text: "x\n"})
+        );
+    }
+    let edit = tool("change", "Writes part of a file.", &["path", "old", "new"]);
+    assert_eq!(call(write(), &[edit]).await, Value::Null);
 }
 
 #[tokio::test]
