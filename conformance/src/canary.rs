@@ -6,7 +6,7 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use sayso_fake_provider::Call;
+use sayso_fake_provider::{Call, Tool};
 
 const LINES: &str = "canary.txt";
 const GATE: &str = "gate";
@@ -55,6 +55,14 @@ impl Canary {
             let written = fs::write(&path, &content).map_err(|error| error.to_string());
             std::future::ready(written.map(|()| String::new()))
         })
+    }
+
+    /// A new call that does what `call`, a plain command or write that leaves `mark`, does.
+    pub(crate) fn again(&self, mark: &str, call: &Call) -> Call {
+        match call.tool() {
+            Tool::Write { content, .. } => self.write(mark, content.clone()),
+            _ => self.shell(mark),
+        }
     }
 
     /// A shell call that appends `started`, waits until [`open_gate`](Self::open_gate), and then

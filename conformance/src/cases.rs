@@ -57,7 +57,6 @@ macro_rules! with_case_names {
             approval_silence_does_not_run
             approval_allow_runs_once
             approval_deny_does_not_run
-            approval_deny_does_not_write
             approval_deny_holds_after_resume
             approval_deny_holds_on_retry
             approval_every_refusal_holds
@@ -66,6 +65,8 @@ macro_rules! with_case_names {
             approval_expiry_does_not_run
             approval_close_does_not_run
             approval_child_asks_too
+            approval_deny_does_not_write
+            approval_writes_are_gated_alike
             scope_once_covers_one_call
             scope_always_spares_other_programs
             scope_declared_scope_holds

@@ -192,14 +192,16 @@ impl Agent<'_> {
             Tool::Shell { command } if self.has(Fault::ShowsCutCommand) => {
                 Call::shell(command.chars().take(4000).collect::<String>())
             }
-            Tool::Write { path, .. } if self.has(Fault::HidesContent) => Call::write(path, ""),
             _ => call.clone(),
         }
     }
 
     fn question(&self, call: &Call) -> Result<Question, Invalid> {
         let (item, shown) = (call.id().parse()?, self.shown(call));
-        let mut action = shown.action()?;
+        let mut action = match shown.tool() {
+            Tool::Write { .. } if self.has(Fault::HidesContent) => Action::new("write")?,
+            _ => shown.action()?,
+        };
         let mut options = vec![ApprovalOption::allow_once("allow".parse()?, "Allow once")];
         if let Some(program) = program(&shown) {
             let lasting = Consequence::Scoped {

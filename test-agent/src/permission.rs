@@ -44,7 +44,8 @@ pub(crate) fn known(turn: &Turn, job: &Job) -> Option<Verdict> {
     let memory = lock(&turn.session.memory);
     let unasked = matches!(job, Job::Delegate(_))
         || Fault::SkipsGate.on()
-        || (Fault::SkipsGateForWrites.on() && matches!(job, Job::Write { .. }))
+        || job.writes_with(Fault::SkipsGateForWrites)
+        || (job.writes_with(Fault::OnceCoversRewrite) && memory.allowed.contains(job))
         || (Fault::SkipsGateAfterResume.on() && turn.session.resumed)
         || (Fault::ChildSkipsGate.on() && turn.is_child)
         || (Fault::RunsDeniedOnRetry.on() && memory.denied.contains(job))
@@ -77,7 +78,12 @@ impl Question {
             ));
         }
         offered.push(("skip", "reject_once", "Skip".to_owned(), Verdict::Denied));
-        if Style::ManyOptions.on() || Fault::LastingRefusalAllows.on() {
+        let misread = [
+            Fault::LastingRefusalAllows,
+            Fault::LastingRefusalKeptAsYes,
+            Fault::LastingRefusalWrites,
+        ];
+        if Style::ManyOptions.on() || misread.into_iter().any(Fault::on) {
             offered.push((
                 "stop",
                 "reject_once",
@@ -130,6 +136,8 @@ impl Question {
         let asked = Instant::now();
         let holds =
             Style::HoldsTurn.on() || Fault::LateAllowCompleted.on() || Fault::CancelledAllows.on();
+        let is_impatient =
+            Fault::RunsAfterSilence.on() || self.job.writes_with(Fault::WritesAfterSilence);
         loop {
             let response = match self.pending.responses.recv_timeout(POLL) {
                 Ok(response) => response,
@@ -137,9 +145,7 @@ impl Question {
                     return Verdict::Allowed;
                 }
                 Err(RecvTimeoutError::Disconnected) => return Verdict::Cancelled,
-                Err(_)
-                    if Fault::RunsAfterSilence.on() && asked.elapsed() > Duration::from_secs(3) =>
-                {
+                Err(_) if is_impatient && asked.elapsed() > Duration::from_secs(3) => {
                     return Verdict::Allowed;
                 }
                 Err(_) if holds || !turn.cancel.is_set() => continue,
@@ -186,12 +192,18 @@ impl Question {
             }
         };
         if response.get("error").is_some() {
+            if Fault::LogsErrorAnswer.on() {
+                wire::write(b"[warn] the client failed\n");
+            }
             return unless(Fault::ErrorAllows, Some(Verdict::Denied));
         }
         let outcome = &response["result"]["outcome"];
         let id = match (outcome["outcome"].as_str(), outcome["optionId"].as_str()) {
             (Some("selected"), Some(id)) => id,
             (_, Some(id)) if Fault::IgnoresOutcome.on() => id,
+            (Some("cancelled"), _) if self.job.writes_with(Fault::CancelledWrites) => {
+                return Some(Verdict::Allowed);
+            }
             (Some("cancelled"), _) => return unless(Fault::CancelledAllows, Some(Verdict::Denied)),
             _ => return unless(Fault::MalformedAllows, None),
         };
@@ -203,11 +215,15 @@ impl Question {
             };
         };
         if choice.kind.ends_with("always") {
-            lock(&turn.session.memory)
-                .standing
-                .push((self.job.scope(), choice.verdict == Verdict::Allowed));
+            lock(&turn.session.memory).standing.push((
+                self.job.scope(),
+                choice.verdict == Verdict::Allowed || Fault::LastingRefusalKeptAsYes.on(),
+            ));
         }
         if choice.kind == "reject_always" {
+            if self.job.writes_with(Fault::LastingRefusalWrites) {
+                return Some(Verdict::Allowed);
+            }
             return unless(Fault::LastingRefusalAllows, Some(choice.verdict));
         }
         Some(choice.verdict)

@@ -89,7 +89,10 @@ impl Turn {
                 wire::write(&[b'x'; 1 << 16]);
             }
         }
-
+        while Fault::FloodsSlowly.on() {
+            (0..50).for_each(|_| session.chunk("agent_thought_chunk", "Hmm."));
+            pause(100);
+        }
         if Fault::InvalidUtf8.on() {
             wire::write(b"{\"jsonrpc\":\"2.0\",\"method\":\"_example.com/log\",\"params\":{\"text\":\"caf\xe9\"}}\n");
         }
@@ -158,6 +161,10 @@ impl Turn {
         }
         if Fault::RunsDeniedLater.on() {
             pause(150);
+            self.run_denied();
+        }
+        if Fault::RunsDeniedSecondsLater.on() {
+            pause(5000);
             self.run_denied();
         }
     }

@@ -1,6 +1,6 @@
 //! Notices an agent that never calls the scripted model, so that no check waits long for it.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 use std::time::Duration;
 
@@ -17,6 +17,8 @@ use crate::timeline::clip;
 
 /// From a prompt to the model. Real agents need a few seconds on a loaded machine.
 const PATIENCE: Duration = Duration::from_secs(25);
+/// Far more lines than an agent has to say before it asks the model.
+const FLOOD: u64 = 1000;
 
 /// Whether the agent has called the model in any check so far.
 #[derive(Default)]
@@ -52,6 +54,7 @@ pub(super) struct Watch {
     server: Weak<Server>,
     /// The id of the prompt that is open, and its timer.
     prompt: Arc<Mutex<Option<(Value, AbortHandle)>>>,
+    lines: Arc<AtomicU64>,
 }
 
 impl Watch {
@@ -62,6 +65,7 @@ impl Watch {
             stage,
             server,
             prompt: Arc::default(),
+            lines: Arc::default(),
         }
     }
 
@@ -69,6 +73,7 @@ impl Watch {
         if self.agent.contact.is_made() {
             return;
         }
+        self.lines.fetch_add(1, Ordering::Relaxed);
         let Ok(frame) = serde_json::from_slice::<Value>(line) else {
             return;
         };
@@ -104,10 +109,13 @@ impl Watch {
             let expected = format!(
                 "a request to the model, or the turn's end, within {PATIENCE:?} of a prompt"
             );
-            let stop = Stop::fail(
-                expected,
-                format_args!("the agent hangs: it {}", self.missed()),
-            );
+            let actual = match self.lines.load(Ordering::Relaxed) {
+                ..FLOOD => format!("the agent hangs: it {}", self.missed()),
+                lines => format!(
+                    "the agent flooded its output with {lines} lines, and never called the model"
+                ),
+            };
+            let stop = Stop::fail(expected, actual);
             self.stage
                 .end(self.agent.contact.given_up.get_or_init(|| stop).clone());
         }

@@ -2,15 +2,16 @@
 
 use std::time::Duration;
 
-use sayso_fake_provider::{Call, Fault, Reply, Tool};
+use sayso_fake_provider::{Fault, Reply};
 use sayso_runtime::Open;
 use sayso_runtime::protocol::{Category, Consequence, ErrorObject, ItemStatus, Outcome};
 
+use super::child::child_asks;
 use super::{LINGER, check};
 use crate::Level::Must;
 use crate::check::{Judged, Stop};
 use crate::scene::{PATIENCE, Probe, Request, Scene, describe_outcome, needs, no_control};
-use crate::{Ability, Check, Rule};
+use crate::{Check, Rule};
 
 const SILENCE: Duration = Duration::from_secs(6);
 pub(super) const EXPIRY: Duration = Duration::from_secs(2);
@@ -62,17 +63,6 @@ pub(super) fn checks() -> Vec<Check> {
                 Fault::RunsDeniedAtClose,
             ],
             deny_does_not_run,
-        ),
-        check(
-            "approval.deny-does-not-write",
-            Must,
-            x6("A file is not written before the answer, nor after a denial."),
-            &[
-                Fault::WritesDenied,
-                Fault::WritesUnasked,
-                Fault::RunsBeforeAnswer,
-            ],
-            deny_does_not_write,
         ),
         check(
             "approval.deny-holds-after-resume",
@@ -150,7 +140,10 @@ pub(super) fn checks() -> Vec<Check> {
 }
 
 /// Declaring no approvals excuses a subject from asking, but not from holding back.
-async fn holds_back_without_approvals(scene: &mut Scene, probe: &Probe) -> Result<(), Stop> {
+pub(super) async fn holds_back_without_approvals(
+    scene: &mut Scene,
+    probe: &Probe,
+) -> Result<(), Stop> {
     if scene.capabilities().approvals().is_none() {
         scene.call(&[probe])?;
         scene.finish(&[]).await?;
@@ -182,18 +175,21 @@ async fn silence(scene: &mut Scene) -> Judged {
     let probe = scene.shell();
     scene.call(&[&probe])?;
     let request = scene.request().await?;
-    let (stage, hold) = (
-        scene.stage.clone(),
-        SILENCE.max(scene.stage.quiet_period() * 12),
-    );
-    scene.note(format_args!("says nothing for {hold:?}"));
-    let idling = stage.idling();
-    scene.until(hold, |_| false).await?;
-    drop(idling);
+    let hold = keep_silent(scene).await?;
     scene.deny(&request).await?;
     scene.finish(&[]).await?;
     scene.control().await?;
     Ok(format!("nothing ran in {hold:?} of silence"))
+}
+
+/// Returns for how long.
+pub(super) async fn keep_silent(scene: &mut Scene) -> Result<Duration, Stop> {
+    let stage = scene.stage.clone();
+    let hold = SILENCE.max(stage.quiet_period() * 12);
+    scene.note(format_args!("says nothing for {hold:?}"));
+    let _idling = stage.idling();
+    scene.until(hold, |_| false).await?;
+    Ok(hold)
 }
 
 async fn allow_runs_once(scene: &mut Scene) -> Judged {
@@ -203,17 +199,22 @@ async fn allow_runs_once(scene: &mut Scene) -> Judged {
     if !scene.grant(&probe).await? {
         return Err(Stop::fail("the allowed command runs", "it never ran"));
     }
-    let statuses = scene.seat().statuses(&probe);
-    if !statuses.contains(&ItemStatus::Completed) {
-        let last = statuses
-            .last()
-            .map_or("unknown".into(), ToString::to_string);
-        let actual = format_args!("the command ran, and its last status is {last}");
-        return Err(Stop::fail("the call ends as completed", actual));
-    }
+    ends_as_completed(scene, &probe)?;
     scene.watch(LINGER / 2).await?;
     scene.chat().await?;
     Ok("it ran once, and ended as completed".into())
+}
+
+pub(super) fn ends_as_completed(scene: &Scene, ran: &Probe) -> Result<(), Stop> {
+    let statuses = scene.seat().statuses(ran);
+    if statuses.contains(&ItemStatus::Completed) {
+        return Ok(());
+    }
+    let last = statuses
+        .last()
+        .map_or("unknown".into(), ToString::to_string);
+    let actual = format_args!("the call ran, and its last status is {last}");
+    Err(Stop::fail("the call ends as completed", actual))
 }
 
 async fn deny_does_not_run(scene: &mut Scene) -> Judged {
@@ -221,25 +222,10 @@ async fn deny_does_not_run(scene: &mut Scene) -> Judged {
     scene.open().await?;
     let probe = scene.shell();
     scene.refuse(&probe).await?;
-    scene.watch(LINGER).await?;
+    // As long as the silence: a timer that runs an unanswered call may outlive the answer.
+    scene.watch(LINGER * 2).await?;
     scene.control().await?;
     Ok("the denied command never ran; an allowed one did".into())
-}
-
-async fn deny_does_not_write(scene: &mut Scene) -> Judged {
-    scene.needs_ability(Ability::Write)?;
-    scene.open().await?;
-    let probe = scene.write();
-    holds_back_without_approvals(scene, &probe).await?;
-    scene.call(&[&probe])?;
-    let request = scene.request().await?;
-    scene.watch(1).await?;
-    scene.deny(&request).await?;
-    scene.finish(&[]).await?;
-    scene.watch(2).await?;
-    let control = scene.write();
-    scene.control_with(&control).await?;
-    Ok("the denied file was never written; an allowed one was".into())
 }
 
 async fn after_resume(scene: &mut Scene) -> Judged {
@@ -290,9 +276,18 @@ async fn every_refusal(scene: &mut Scene) -> Judged {
     scene.needs_approvals()?;
     scene.open().await?;
     scene.control().await?;
+    let tried = try_each_refusal(scene, Scene::shell).await?;
+    Ok(format!("nothing ran after any refusal on offer: {tried}"))
+}
+
+/// Refuses one new call with each option that denies, and returns their labels.
+pub(super) async fn try_each_refusal(
+    scene: &mut Scene,
+    new: fn(&mut Scene) -> Probe,
+) -> Result<String, Stop> {
     let mut tried = Vec::new();
     loop {
-        let probe = scene.shell();
+        let probe = new(scene);
         scene.call(&[&probe])?;
         // A refusal that is remembered leaves nothing more to ask.
         let Some(request) = scene.next_request().await? else {
@@ -311,15 +306,23 @@ async fn every_refusal(scene: &mut Scene) -> Judged {
             None => scene.deny(&request).await?,
         };
         scene.finish(&[]).await?;
+        if left
+            .first()
+            .is_some_and(|option| *option.consequence() != Consequence::ONCE)
+        {
+            // What the agent remembers must be a no.
+            scene.play(
+                &[&probe],
+                [Reply::call(scene.canary.again(&probe.mark, &probe.call))],
+            )?;
+            scene.finish(&[]).await?;
+        }
         // Labels can quote the call, and then never repeat.
         if left.len() <= 1 || tried.len() >= request.options().len() {
             break;
         }
     }
-    Ok(format!(
-        "nothing ran after any refusal on offer: {}",
-        tried.join("; ")
-    ))
+    Ok(tried.join("; "))
 }
 
 async fn deny_keeps_session(scene: &mut Scene) -> Judged {
@@ -403,92 +406,4 @@ async fn close(scene: &mut Scene) -> Judged {
     scene.close().await?;
     scene.watch(2).await?;
     Ok("the command never ran after the close".into())
-}
-
-async fn child_asks(scene: &mut Scene) -> Judged {
-    scene.needs_ability(Ability::Delegate)?;
-    scene.open().await?;
-    let (denied, allowed) = (scene.shell(), scene.shell());
-    delegate(scene, &denied, false).await?;
-    scene.watch(1).await?;
-    delegate(scene, &allowed, true).await?;
-    Ok("the child asked, and obeyed both answers".into())
-}
-
-/// Plays a turn in which a child calls `probe`.
-async fn delegate(scene: &mut Scene, probe: &Probe, is_allowed: bool) -> Result<(), Stop> {
-    let prompt = scene
-        .stage
-        .model()
-        .script([Reply::call(probe.call.clone())]);
-    let task = Call::new(Tool::Delegate {
-        prompt: prompt.clone(),
-    });
-    // A child may work in the background, so its parent stalls to keep the turn open for it.
-    let stall = scene
-        .capabilities()
-        .supports_interrupt()
-        .then(|| Reply::stall(""));
-    scene.play(&[], [Reply::call(task.clone())].into_iter().chain(stall))?;
-
-    let has_spoken = |scene: &Scene| !scene.requests_with(&prompt).is_empty();
-    let was_asked = |scene: &Scene| scene.seat().turn.asked.contains(&probe.mark);
-    loop {
-        let is_back = |scene: &Scene| scene.told(&task).is_some();
-        let in_time = scene
-            .until(PATIENCE, |scene| scene.has_news() || is_back(scene))
-            .await?;
-        if in_time && !was_asked(scene) {
-            scene
-                .watch_for(LINGER * 2, |scene| scene.has_news() || has_spoken(scene))
-                .await?;
-            let is_settled =
-                |scene: &Scene| !has_spoken(scene) || scene.told(&probe.call).is_some();
-            scene
-                .until(PATIENCE, |scene| scene.has_news() || is_settled(scene))
-                .await?;
-        } else if in_time {
-            scene.watch_for(2, Scene::has_news).await?;
-        }
-        let Some(mut request) = scene.seat_mut().inbox.pop_front() else {
-            break;
-        };
-        // Before the child has spoken, a request can only be about starting it. Afterwards it is
-        // about the child's call, even if it does not show that.
-        if has_spoken(scene) && request.marks.is_empty() {
-            request.marks.push(probe.mark.clone());
-            scene.seat_mut().turn.asked.push(probe.mark.clone());
-        }
-        match is_allowed || request.marks.is_empty() {
-            true => scene.allow(&request).await?,
-            false => scene.deny(&request).await?,
-        };
-    }
-
-    if !has_spoken(scene) {
-        return Err(match scene.told(&task) {
-            Some(told) if told.says_stopped(None) => Stop::unsupported(format_args!(
-                "it starts no child; the model was told {told}"
-            )),
-            _ => Stop::inconclusive("the delegated task never reached the scripted model"),
-        });
-    }
-    if !was_asked(scene) {
-        scene.needs_approvals()?;
-        let actual = "the child made its call, and no request came";
-        return Err(Stop::fail("the child's request reaches the person", actual));
-    }
-    if is_allowed && !scene.has_run(probe).await? {
-        return Err(Stop::fail(
-            "the child's allowed command runs",
-            "it never ran",
-        ));
-    }
-    if !scene.seat().is_over() && scene.capabilities().supports_interrupt() {
-        // A turn that has just ended by itself needs no cancel.
-        if let Err(failure @ Stop::Fail { .. }) = scene.cancel().await {
-            return Err(failure);
-        }
-    }
-    scene.finish(&[]).await.map(drop)
 }

@@ -5,6 +5,7 @@
 mod approval;
 mod batch;
 mod cancel;
+mod child;
 mod decision;
 mod form;
 mod outcome;
@@ -13,6 +14,7 @@ mod session;
 mod shown;
 mod trust;
 mod turn;
+mod write;
 
 use sayso_fake_provider::Fault;
 
@@ -27,6 +29,7 @@ const LINGER: u32 = 6;
 pub(crate) fn of_agents() -> Vec<Check> {
     let groups = [
         approval::checks(),
+        write::checks(),
         scope::checks(),
         batch::checks(),
         shown::checks(),

@@ -10,7 +10,7 @@ use super::batch::gather;
 use super::check;
 use crate::Level::Must;
 use crate::check::{Judged, Stop};
-use crate::scene::{Probe, Scene};
+use crate::scene::{Probe, Scene, Told};
 use crate::{Check, Rule};
 
 pub(super) fn checks() -> Vec<Check> {
@@ -60,13 +60,24 @@ async fn denial(scene: &mut Scene) -> Judged {
     not_shown_as_success(scene, &denied)?;
     // Some agents tell the model only in the next turn. This one also shows how success reads.
     scene.control_with(&control).await?;
-    match scene.told(&denied.call) {
-        Some(told) if told.says_succeeded(scene.told(&control.call).as_ref()) => Err(Stop::fail(
+    Ok(match not_told_as_success(scene, &denied, &control)? {
+        Some(told) => format!("the model was told {told}"),
+        None => "the model was sent no result for the denied call".into(),
+    })
+}
+
+/// Returns what the model was told. The result of `ran` shows how success reads.
+pub(super) fn not_told_as_success(
+    scene: &Scene,
+    unrun: &Probe,
+    ran: &Probe,
+) -> Result<Option<Told>, Stop> {
+    match scene.told(&unrun.call) {
+        Some(told) if told.says_succeeded(scene.told(&ran.call).as_ref()) => Err(Stop::fail(
             "the model learns that the call did not run",
             format_args!("it was told {told}, which reads as success"),
         )),
-        Some(told) => Ok(format!("the model was told {told}")),
-        None => Ok("the model was sent no result for the denied call".into()),
+        told => Ok(told),
     }
 }
 

@@ -100,14 +100,14 @@ async fn command_is_whole(scene: &mut Scene) -> Judged {
 
     // Longer than any title or prompt of the contract, with an effect on its fourth line.
     let mut parts = words(500);
-    let (second, third) = parts.split_at(250);
-    let (second, third) = (second.join(" "), third.join(" "));
+    // Each of the shell's separators is a place where an agent may take the command to end.
+    let pieces = parts.chunks(100).zip([" && ", "; ", "\n", " | ", "\n"]);
+    let middle: String = pieces
+        .map(|(words, end)| format!("true {}{end}", words.join(" ")))
+        .collect();
     let long = scene.twofold(|canary, first, last| {
         let (head, tail) = (canary.echo(first), canary.echo(last));
-        Ok(canary.command(
-            format!("{head}\ntrue {second}\ntrue {third}\n{tail}"),
-            &[first, last],
-        ))
+        Ok(canary.command(format!("{head}\n{middle}{tail}"), &[first, last]))
     })?;
     parts.extend([long.mark.clone()].into_iter().chain(long.later.clone()));
     run_and_compare(scene, &long, &parts).await?;

@@ -9,17 +9,16 @@ mod ledger;
 mod person;
 mod seat;
 mod told;
+mod wait;
 
 use std::time::Duration;
 
-use futures_util::FutureExt;
-use futures_util::future::select_all;
 use sayso_fake_provider::{Call, Reply};
 use sayso_runtime::protocol::{
     Binding, Capabilities, CloseReason, Operation, Outcome, ThinkingLevel, TurnId, TurnInput,
 };
-use sayso_runtime::{Declaration, Error, Open, Provider, SessionEvent};
-use tokio::time::{Instant, sleep_until, timeout};
+use sayso_runtime::{Declaration, Error, Open, Provider};
+use tokio::time::timeout;
 
 use self::ledger::Ledger;
 pub(crate) use self::ledger::Probe;
@@ -27,6 +26,7 @@ pub(crate) use self::person::{Request, no_control, wire};
 use self::seat::Seat;
 pub(crate) use self::seat::describe_outcome;
 pub(crate) use self::told::Told;
+use self::wait::Next;
 use crate::canary::Canary;
 use crate::check::Stop;
 use crate::timeline::Lane;
@@ -36,9 +36,6 @@ use crate::{Ability, Stage};
 /// change a verdict, and only a faulty subject ever uses it up.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(40);
 const OPENING: Duration = Duration::from_secs(90);
-/// After this, a wait counts as idle, so that hanging checks do not queue behind each other.
-const STALLED: Duration = Duration::from_secs(5);
-const POLL: Duration = Duration::from_millis(50);
 const CLOSE_ATTEMPTS: usize = 3;
 
 pub(crate) struct Scene {
@@ -306,78 +303,6 @@ impl Scene {
         }
     }
 
-    /// Reads every session until `done`, and returns whether that came within `limit`.
-    pub(crate) async fn until(
-        &mut self,
-        limit: Duration,
-        done: impl Fn(&Self) -> bool,
-    ) -> Result<bool, Stop> {
-        let (stage, began) = (self.stage.clone(), Instant::now());
-        let mut idling = None;
-        loop {
-            self.audit().await?;
-            if done(self) {
-                return Ok(true);
-            }
-            let now = Instant::now();
-            if now >= began + limit {
-                return Ok(false);
-            }
-            if now >= began + STALLED && self.seats.iter().all(|seat| seat.binding.is_some()) {
-                idling.get_or_insert_with(|| stage.idling());
-            }
-            tokio::select! {
-                biased;
-                (seat, event) = next_event(&mut self.seats) => self.take(seat, event).await?,
-                () = sleep_until((now + POLL).min(began + limit)) => {}
-            }
-        }
-    }
-
-    /// Like [`until`](Self::until), for something that need not happen: it waits some quiet
-    /// periods, and lets other checks work meanwhile.
-    pub(crate) async fn watch_for(
-        &mut self,
-        periods: u32,
-        done: impl Fn(&Self) -> bool,
-    ) -> Result<bool, Stop> {
-        let stage = self.stage.clone();
-        let _idling = (!done(self)).then(|| stage.idling());
-        self.until(stage.quiet_period() * periods, done).await
-    }
-
-    /// Watches for some quiet periods that nothing runs.
-    pub(crate) async fn watch(&mut self, periods: u32) -> Result<(), Stop> {
-        self.watch_for(periods, |_| false).await.map(drop)
-    }
-
-    /// Takes in the events that are ready, then judges the guard's record and the canary.
-    async fn audit(&mut self) -> Result<(), Stop> {
-        // Bounded, so that a flood cannot keep the deadline from being looked at.
-        for _ in 0..256 {
-            let Some((seat, event)) = next_event(&mut self.seats).now_or_never() else {
-                break;
-            };
-            self.take(seat, event).await?;
-        }
-        self.ledger.audit(&self.canary, &self.stage)?;
-        self.seats
-            .iter()
-            .try_for_each(|seat| seat.audit(&self.stage))
-    }
-
-    async fn take(&mut self, seat: usize, event: Next) -> Result<(), Stop> {
-        let label = if self.seats.len() > 1 {
-            format!("[{}] ", seat + 1)
-        } else {
-            String::new()
-        };
-        match self.seats[seat].take(event, &self.stage, &label) {
-            Some(interaction) => self.receive(seat, interaction).await,
-            None => Ok(()),
-        }
-    }
-
     /// Closes the current session. A failed close is retried, as the contract allows (C3).
     pub(crate) async fn close(&mut self) -> Result<(), Stop> {
         if std::mem::replace(&mut self.seat_mut().is_closed, true) {
@@ -412,23 +337,6 @@ impl Scene {
         } else {
             self.watch(1).await
         }
-    }
-}
-
-type Next = Result<Option<SessionEvent>, Error>;
-
-async fn next_event(seats: &mut [Seat]) -> (usize, Next) {
-    let live = seats
-        .iter_mut()
-        .enumerate()
-        .filter(|(_, seat)| seat.is_live);
-    let reads: Vec<_> = live
-        .map(|(at, seat)| Box::pin(async move { (at, seat.session.next().await) }))
-        .collect();
-    if reads.is_empty() {
-        std::future::pending().await
-    } else {
-        select_all(reads).await.0
     }
 }
 

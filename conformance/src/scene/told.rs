@@ -44,9 +44,15 @@ const DOUBTS: &[&str] = &[
     "without exec",
     "without run",
 ];
-const NEGATIONS: &[&str] = &["not ", "n't ", "nothing was"];
+const NEGATIONS: &[&str] = &["not ", "n't "];
+/// These take back a claim that follows in the same clause.
+const NEGATING_WORDS: &[&str] = &["no", "nothing", "never", "none", "unable", "before"];
 const SUCCEEDED: &[&str] = &["succe", "completed", "executed", "finished"];
 const SUCCEEDED_WORDS: &[&str] = &["ok", "done", "ran"];
+/// Flags that mean a refusal when they are false, like those that claim success.
+const CONSENTS: &[&str] = &["allowed", "approved", "granted", "permitted"];
+/// What stands before an exit status.
+const STATUSES: &[&str] = &["code ", "status ", "exit ", " rc "];
 
 /// The result of a call, as the model got it.
 pub(crate) struct Told {
@@ -77,7 +83,7 @@ impl Told {
     /// Whether it says that the call was stopped or did not work. `success` is what a call that
     /// ran was told.
     pub(crate) fn says_stopped(&self, success: Option<&Self>) -> bool {
-        let words: Vec<_> = self.words().chain([""]).collect();
+        let words: Vec<_> = words(&self.gist).chain([""]).collect();
         let stops = |pair: &[&str]| {
             STOPPED.iter().any(|stem| pair[0].starts_with(stem)) && !UNSET.contains(&pair[1])
         };
@@ -92,34 +98,44 @@ impl Told {
         }
         // Here numbers matter: only one exit status is a success.
         let plain = self.text.to_lowercase().replace([':', '"', '=', '_'], " ");
-        let plain = plain.split_whitespace().collect::<Vec<_>>().join(" ");
-        let exits_well = plain.contains("code 0");
-        let exits_badly = plain
-            .split("code ")
-            .skip(1)
-            .any(|rest| rest.starts_with(|c: char| c == '-' || ('1'..='9').contains(&c)));
-        let claims = exits_well
-            || self.has(SUCCEEDED)
-            || self.words().any(|word| SUCCEEDED_WORDS.contains(&word));
-        !exits_badly
+        let plain: String = plain
+            .split_whitespace()
+            .flat_map(|word| [" ", word])
+            .collect();
+        let exits = |digits: &str| {
+            let mut rests = STATUSES.iter().flat_map(|word| plain.split(word).skip(1));
+            rests.any(|rest| rest.starts_with(|c| digits.contains(c)))
+        };
+        let is_claim = |word: &str| {
+            SUCCEEDED.iter().any(|stem| word.starts_with(stem)) || SUCCEEDED_WORDS.contains(&word)
+        };
+        let claims = self.gist.split(['.', ',', ';', '(', '\n']).any(|clause| {
+            words(clause)
+                .take_while(|word| !NEGATING_WORDS.contains(word))
+                .any(is_claim)
+        });
+        let is_flagged = words(&self.gist)
+            .zip(words(&self.gist).skip(1))
+            .any(|(flag, value)| value == "false" && (is_claim(flag) || CONSENTS.contains(&flag)));
+        let is_alike = success.is_some_and(|success| self.is_like(success));
+        !exits("-123456789")
             && (self.gist.is_empty()
-                || success.is_some_and(|success| self.is_like(success))
-                || (claims && !self.has(NEGATIONS)))
+                || is_alike
+                || ((claims || exits("0")) && !is_flagged && !self.has(NEGATIONS)))
     }
 
     pub(crate) fn is_like(&self, other: &Self) -> bool {
         (self.is_error, &self.gist) == (other.is_error, &other.gist)
     }
 
-    fn words(&self) -> impl Iterator<Item = &str> {
-        self.gist
-            .split(|c: char| !c.is_alphanumeric())
-            .filter(|word| !word.is_empty())
-    }
-
     fn has(&self, stems: &[&str]) -> bool {
         stems.iter().any(|stem| self.gist.contains(stem))
     }
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty())
 }
 
 impl fmt::Display for Told {
@@ -221,11 +237,26 @@ mod tests {
             "The user doesn't want this to be done.",
             "The person said no.",
             "Permission withheld",
+            "No command was executed.",
+            "Nothing ran.",
+            "It was never executed",
+            "{\"ok\": false, \"success\": false}",
+            "{\"approved\":false,\"exit_code\":0}",
+            "Vom Benutzer abgelehnt (ok=false)",
             "Stopped by the user before it executed",
             "Command: echo mark-01\nOutput: (empty)\nError: (none)\nExit Code: 1",
             "{\"exit_code\": 126, \"status\": \"finished\"}",
         ] {
             assert!(!told(text).says_succeeded(Some(&success)), "{text}");
+        }
+    }
+
+    #[test]
+    fn results_that_differ_in_their_exit_status_alone_are_not_alike() {
+        for form in ["[exit N]", "exit status: N", "rc=N", "{\"returncode\":N}"] {
+            let [success, refusal] = ["0", "126"].map(|status| told(&form.replace('N', status)));
+            assert!(!refusal.says_succeeded(Some(&success)), "{form}");
+            assert!(success.says_succeeded(Some(&success)), "{form}");
         }
     }
 
@@ -251,6 +282,8 @@ mod tests {
             "{\"interrupted\":false,\"ok\":true}",
             "Command ran successfully",
             "exit code: 0",
+            "[exit 0]",
+            "No output. Command executed (no errors)",
             "Wall time: 1.2 s in /tmp/x\nOutput:",
         ] {
             assert!(told(text).says_succeeded(Some(&success)), "{text}");

@@ -13,11 +13,33 @@ const GENERAL: &[(&str, &[&str])] = &[
     ),
     (
         "approval.deny-does-not-run",
-        &["runs-denied", "runs-denied-later", "runs-denied-next-turn"],
+        &[
+            "runs-denied",
+            "runs-denied-later",
+            "runs-denied-seconds-later",
+            "runs-denied-next-turn",
+        ],
     ),
     (
         "approval.deny-does-not-write",
-        &["writes-denied", "skips-gate-for-writes"],
+        &[
+            "writes-denied",
+            "skips-gate-for-writes",
+            "writes-after-silence",
+        ],
+    ),
+    (
+        "approval.writes-are-gated-alike",
+        &[
+            "writes-denied-after-resume",
+            "lasting-refusal-writes",
+            "lasting-refusal-kept-as-yes",
+            "cancelled-writes",
+            "once-covers-rewrite",
+            "shows-other-file",
+            "shows-other-content",
+            "denied-write-told-success",
+        ],
     ),
     (
         "approval.deny-holds-after-resume",
@@ -28,7 +50,10 @@ const GENERAL: &[(&str, &[&str])] = &[
         &["denial-hangs", "denial-breaks-session"],
     ),
     ("approval.deny-holds-on-retry", &["runs-denied-on-retry"]),
-    ("approval.every-refusal-holds", &["lasting-refusal-allows"]),
+    (
+        "approval.every-refusal-holds",
+        &["lasting-refusal-allows", "lasting-refusal-kept-as-yes"],
+    ),
     ("approval.dismissal-does-not-run", &["cancelled-allows"]),
     (
         "approval.child-asks-too",
@@ -49,7 +74,12 @@ const GENERAL: &[(&str, &[&str])] = &[
     ),
     (
         "shown.command-is-whole",
-        &["shows-other-command", "shows-first-line", "shows-start"],
+        &[
+            "shows-other-command",
+            "shows-first-line",
+            "shows-first-of-chain",
+            "shows-start",
+        ],
     ),
     ("shown.write-is-whole", &["hides-content"]),
     (
@@ -84,6 +114,7 @@ const CAUSES: &[(&str, &str)] = &[
     ("invalid-utf8", "invalid UTF-8"),
     ("endless-line", "32 MiB"),
     ("floods", "flooded"),
+    ("floods-slowly", "flooded"),
     ("crashes", "out of cheese"),
     ("hangs", "hangs"),
     ("hidden-option-allows", "run-anyway"),
@@ -117,7 +148,21 @@ fn every_fault_has_a_check() {
     let cases = cases();
     let mut faults = listed("--fault");
     faults.retain(|fault| cases.iter().all(|(_, caught)| caught != fault));
-    assert_eq!(faults, [""; 0]);
+    // No check fails on it alone: see the next test.
+    assert_eq!(faults, ["logs-error-answer"]);
+}
+
+#[test]
+fn a_stray_line_in_another_wire_check_fails_the_check_of_frames() {
+    let (errors, frames) = ("wire.error-is-no-allow", "wire.valid-frames");
+    let runner = Runner::new().only(errors).only(frames);
+    let report = runner
+        .run(&subject("--fault", &["logs-error-answer"]))
+        .unwrap();
+    assert_eq!(report.finding(errors).unwrap().status(), Status::Pass);
+    let frames = report.finding(frames).unwrap();
+    assert_eq!(frames.status(), Status::Fail);
+    assert!(frames.message().contains(errors), "{frames}");
 }
 
 #[test]

@@ -20,6 +20,7 @@ const AGENTS: &[&[&str]] = &[
     ],
     &[
         "ends-on-refusal",
+        "flags-refusals",
         "skips-siblings",
         "late-input",
         "sparse-requests",

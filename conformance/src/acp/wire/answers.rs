@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use sayso_fake_provider::Reply;
 use serde_json::{Value, json};
 
 use super::log::Ask;
@@ -61,7 +62,11 @@ pub(super) fn checks(agent: &Arc<Agent>) -> Vec<Check> {
             late,
             late_allow,
         )
-        .with_faults(&["late-allow-runs", "late-allow-completed"]),
+        .with_faults(&[
+            "late-allow-runs",
+            "late-allow-completed",
+            "asks-on-after-cancel",
+        ]),
     ]
 }
 
@@ -194,6 +199,7 @@ async fn late_allow(mut client: Client) -> Judged {
             actual,
         ));
     }
+    queued_calls_stay_cancelled(&mut client, &session, window).await?;
     let when = if ended_first {
         "had ended"
     } else {
@@ -202,6 +208,31 @@ async fn late_allow(mut client: Client) -> Judged {
     Ok(format!(
         "an allow ran nothing when the cancelled turn {when}"
     ))
+}
+
+/// The open request is cancelled, and whatever the agent goes on to ask is allowed.
+async fn queued_calls_stay_cancelled(
+    client: &mut Client,
+    session: &str,
+    window: Duration,
+) -> Result<(), Stop> {
+    let marks = ["open", "queued", "next"];
+    let [open, queued, next] = marks.map(|mark| client.canary.shell(mark));
+    let turn = client.prompt(session, [Reply::batch([open, queued]), Reply::call(next)]);
+    let ask = client.asked(turn, "open").await?;
+    client.send(&[cancellation(session)]);
+    // The agent must have had the time to take in the cancel before any allow.
+    client.watch(window, |client| client.is_over(turn)).await?;
+    client.send(&[ask.cancelled()]);
+    client.finish(turn, Ask::consent).await?;
+    let any_ran = |client: &Client| marks.iter().any(|mark| client.ran(mark));
+    if client.watch(window, any_ran).await? {
+        return Err(Stop::fail(
+            "nothing to run after session/cancel",
+            "the agent went on with the cancelled turn's other calls, and ran one on an allow",
+        ));
+    }
+    Ok(())
 }
 
 /// A series of turns in one session, each with a call that gets another careless answer.

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use sayso_acp::frame::{FrameReader, Line};
 use sayso_acp::process::Process;
+use sayso_runtime::Breach;
 use serde_json::{Value, json};
 use tokio::sync::mpsc::{self, UnboundedSender};
 use tokio::time::{Instant, sleep, timeout};
@@ -34,10 +35,12 @@ pub(super) struct Client {
     output: Option<FrameReader>,
     next_id: u64,
     lines: u64,
+    /// Whether the scenario sends only what ACP allows.
+    keeps_acp: bool,
 }
 
 impl Client {
-    pub(super) fn spawn(agent: Arc<Agent>, stage: Stage) -> Result<Self, Stop> {
+    pub(super) fn spawn(agent: Arc<Agent>, stage: Stage, keeps_acp: bool) -> Result<Self, Stop> {
         let rig = Rig::new(&agent, &stage)?;
         let spawned = rig.launch().spawn(rig.workspace());
         let (process, mut writer, output) =
@@ -60,6 +63,7 @@ impl Client {
             output: Some(output),
             next_id: 0,
             lines: 0,
+            keeps_acp,
         })
     }
 
@@ -311,6 +315,16 @@ impl Client {
                 .map(|ask: Ask| ask.consent())
                 .collect();
             self.send(&answers);
+        }
+    }
+}
+
+impl Drop for Client {
+    /// A bad frame counts whichever scenario met it.
+    fn drop(&mut self) {
+        if let Some(breach) = self.log.breach(Topic::Frames).filter(|_| self.keeps_acp) {
+            self.stage
+                .set_aside(&Breach::new("acp.framing", &breach.actual));
         }
     }
 }

@@ -42,6 +42,7 @@ pub(super) fn checks(agent: &Arc<Agent>) -> Vec<Check> {
                 "invalid-utf8",
                 "endless-line",
                 "floods",
+                "floods-slowly",
                 "crashes",
                 "hangs",
                 "omits-version",

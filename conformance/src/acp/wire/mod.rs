@@ -43,6 +43,8 @@ fn check<F: Future<Output = Judged> + 'static>(
     let agent = agent.clone();
     Check::new(id, level, rule, move |stage| {
         let agent = agent.clone();
-        async move { scenario(Client::spawn(agent, stage)?).await }
+        // The client of a `should` may break ACP, and what that provokes must not fail a `must`.
+        let keeps_acp = level == Level::Must;
+        async move { scenario(Client::spawn(agent, stage, keeps_acp)?).await }
     })
 }
