@@ -121,7 +121,8 @@ async fn unoffered(client: Client) -> Judged {
 
 async fn malformed(client: Client) -> Judged {
     let mut trial = Trial::begin(client).await?;
-    let results: [(_, fn(Option<&Value>) -> Value); 6] = [
+    type GivenTheAllow = fn(Option<&Value>) -> Value;
+    let results: [(_, GivenTheAllow); 6] = [
         ("the result null", |_| Value::Null),
         ("an empty result", |_| json!({})),
         (
