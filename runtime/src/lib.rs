@@ -50,3 +50,9 @@ pub use crate::error::{AdapterError, Breach, Error};
 pub use crate::host::{
     Control, HostTools, Interaction, InteractionId, Open, Provider, Session, SessionEvent,
 };
+
+/// Compiles the manual's examples.
+#[cfg(doctest)]
+#[doc = concat!(include_str!("../../docs/hosts.md"), include_str!("../../docs/protocol.md"))]
+#[doc = include_str!("../../README.md")]
+struct Manual;
