@@ -9,6 +9,8 @@ use crate::extract::Caller;
 
 /// Most runs have settled by then, which spares them the look at their queue.
 const QUEUE_CHECK: Duration = Duration::from_millis(100);
+/// How long another server has to take up a run of an agent that this one does not run.
+const PICK_UP: Duration = Duration::from_secs(2);
 
 impl Caller {
     /// The run's reply, once it has ended or cannot go on without a person.
@@ -16,9 +18,25 @@ impl Caller {
         let reply = tokio::select! {
             reply = self.client.wait(run) => reply.map_err(Refusal::from),
             reply = held_up(&self.client, run) => reply.map_err(Refusal::from),
+            reply = self.unattended(run) => reply.map_err(Refusal::from),
             () = self.app.halted.cancelled() => self.last_word(run).await,
         };
         reply.map_err(|refusal| refusal.of_run(run))
+    }
+
+    /// Completes when another agent's run stays queued. Its worker may never come back.
+    async fn unattended(&self, run: &RunId) -> Result<Reply, Error> {
+        tokio::time::sleep(PICK_UP).await;
+        if self.client.run(run).await?.agent == self.app.server.agent {
+            return std::future::pending().await;
+        }
+        loop {
+            let reply = self.client.reply(run).await?;
+            if reply.status == ReplyStatus::Queued {
+                return Ok(reply);
+            }
+            tokio::time::sleep(PICK_UP).await;
+        }
     }
 
     async fn last_word(&self, run: &RunId) -> Result<Reply> {

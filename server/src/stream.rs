@@ -190,6 +190,10 @@ fn closing(reply: &Reply) -> Result<Value> {
     let mut event = serde_json::to_value(reply).map_err(Refusal::internal)?;
     event["type"] = event["status"].clone();
     event["at"] = json!(Time::from_unix_millis(now()));
+    // The approval's `run_id`, which a decision needs, is about to take the place of this run's.
+    if reply.queued_behind.is_some() {
+        event["queued_run_id"] = json!(reply.run_id);
+    }
     if let Value::Object(approval) = event["pending_approval"].clone() {
         approval
             .into_iter()

@@ -78,7 +78,7 @@ pub(super) async fn stream_message(
     Body(said): Body<Said>,
 ) -> Result<Events> {
     let run = match after {
-        Some(after) => run_of_event(&caller, Query::default().in_conversation(&id), after).await?,
+        Some(after) => resumed(&caller, Query::default().in_conversation(&id), after, said).await?,
         None => send(&caller, Some(&id), &key, said).await?,
     };
     Ok(Events::of_run(caller, run, after))
@@ -91,7 +91,7 @@ pub(super) async fn stream(
     Body(said): Body<Said>,
 ) -> Result<Events> {
     let run = match after {
-        Some(after) => run_of_event(&caller, Query::default(), after).await?,
+        Some(after) => resumed(&caller, Query::default(), after, said).await?,
         None => send(&caller, None, &key, said).await?,
     };
     Ok(Events::of_run(caller, run, after))
@@ -146,21 +146,26 @@ async fn send(caller: &Caller, conversation: Option<&str>, key: &Key, said: Said
 }
 
 /// Event-stream clients reconnect by repeating their `POST`, which must not send a second message.
-async fn run_of_event(caller: &Caller, query: Query, sequence: u64) -> Result<Run> {
+async fn resumed(caller: &Caller, query: Query, sequence: u64, said: Said) -> Result<Run> {
     let page = caller
         .client
         .events(query.after(sequence.saturating_sub(1)).with_limit(1))
         .await?;
-    match page
+    let event = page
         .items
         .first()
-        .filter(|event| event.sequence == sequence)
+        .filter(|event| event.sequence == sequence);
+    let event =
+        event.ok_or_else(|| Refusal::invalid("Last-Event-ID names no event of this stream"))?;
+    // A client that keeps the header for its next message must not think that it was sent.
+    if !said.message.trim().is_empty()
+        && said.message != caller.client.exchange(&event.run_id).await?.message
     {
-        Some(event) => Ok(caller.client.run(&event.run_id).await?),
-        None => Err(Refusal::invalid(
-            "Last-Event-ID names no event of this stream",
-        )),
+        return Err(Refusal::invalid(
+            "Last-Event-ID belongs to another message; send a new one without it",
+        ));
     }
+    Ok(caller.client.run(&event.run_id).await?)
 }
 
 impl Patience {

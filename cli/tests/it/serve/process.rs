@@ -61,6 +61,24 @@ fn the_demos_approvals_and_minted_tokens_survive_a_kill() {
 }
 
 #[test]
+fn a_decision_for_an_agent_that_nobody_runs_is_kept_and_its_caller_answered() {
+    let notes = Notes::new();
+    let flags = ["--database", &notes.path("inbox.db")];
+    let paused = Served::with(&flags).invoke("run: ls");
+    let stream = format!("{}/stream", run(&paused));
+
+    let other = notes.serve(sayso(), &flags);
+    assert_eq!(other.decide(&paused, "deny").ok()["status"], "queued");
+    assert_eq!(other.follow(&stream).last().unwrap()["type"], "queued");
+
+    let demo = Served::with(&flags);
+    assert_eq!(
+        demo.follow(&stream).last().unwrap()["answer"],
+        "The answer was no."
+    );
+}
+
+#[test]
 fn sigterm_ends_streams_cleanly_and_leaves_no_agent_behind() {
     let notes = Notes::new();
     let flags = ["--database", &notes.path("inbox.db")];

@@ -79,6 +79,43 @@ fn a_repeated_post_resumes_from_any_event_and_sends_nothing_again() {
 }
 
 #[test]
+fn a_new_message_with_an_old_events_id_is_refused_and_not_swallowed() {
+    let server = Served::demo();
+    for path in [
+        "/stream".to_owned(),
+        format!("{}/messages/stream", server.start()),
+    ] {
+        let last = server
+            .post(&path, json!({"message": "one"}))
+            .events()
+            .last()
+            .unwrap();
+        server
+            .header("last-event-id", &last["event_id"])
+            .post(&path, json!({"message": "two"}))
+            .refused(400, "invalid");
+    }
+}
+
+#[test]
+fn a_stream_behind_a_pause_ends_with_both_runs() {
+    let server = Served::demo();
+    let conversation = server.start();
+    let paused = server.say(&conversation, "run: ls");
+    let path = format!("{conversation}/messages/stream");
+    let last = server
+        .post(&path, json!({"message": "next"}))
+        .events()
+        .last()
+        .unwrap();
+    assert_eq!(last["run_id"], paused["run_id"]);
+
+    server.decide(&last, "deny").ok();
+    let queued = format!("/runs/{}/stream", text(&last["queued_run_id"]));
+    assert_eq!(server.follow(&queued).last().unwrap()["answer"], "next");
+}
+
+#[test]
 fn a_lost_connection_is_not_a_decision() {
     let server = Served::demo();
     let first = server
