@@ -1,17 +1,13 @@
 //! The text of a question. Nothing of an action is cut.
 
 use std::fmt::Display;
-use std::time::{Duration, Instant};
 
+use sayso_inbox::present::{Hunk, diffs};
 use sayso_inbox::protocol::{Action, Consequence, Control, FileChange, Question};
 use sayso_inbox::{Entry, Kind, PendingApproval};
 use serde_json::Value;
-use similar::{Algorithm, ChangeTag, capture_diff_slices_deadline, group_diff_ops};
 
 use crate::text::{Line, Tone};
-
-/// After this long a diff is no longer the shortest one. It is still complete.
-const DIFF_TIME: Duration = Duration::from_millis(100);
 
 /// Lines with a bar at their side.
 #[derive(Default)]
@@ -228,18 +224,16 @@ impl Card {
             .iter()
             .filter(|path| !action.changes().iter().any(|change| change.path() == *path));
         unchanged.for_each(|path| self.value("Path", Tone::Strong, path));
-        let deadline = Instant::now() + DIFF_TIME;
-        action
-            .changes()
-            .iter()
-            .for_each(|change| self.change(change, deadline));
+        for (change, hunks) in diffs(action, Some(3)) {
+            self.change(change, &hunks);
+        }
         action
             .command()
             .into_iter()
             .for_each(|command| self.value("Command", Tone::Strong, command));
     }
 
-    fn change(&mut self, change: &FileChange, deadline: Instant) {
+    fn change(&mut self, change: &FileChange, hunks: &[Hunk]) {
         self.value(
             if change.old_text().is_some() {
                 "Changes"
@@ -249,24 +243,21 @@ impl Card {
             Tone::Strong,
             change.path(),
         );
-        // Only LF ends a line, so that a lone CR shows as an escape.
-        let [old, new] = [change.old_text().unwrap_or_default(), change.new_text()]
-            .map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
-        let steps = capture_diff_slices_deadline(Algorithm::Myers, &old, &new, Some(deadline));
-        for hunk in group_diff_ops(steps, 3) {
-            let start = hunk.first().map_or(0, |step| step.new_range().start);
-            self.under(Line::faint(format_args!("from line {}:", start + 1)));
-            for changed in hunk.iter().flat_map(|step| step.iter_changes(&old, &new)) {
-                let (mark, tone) = match changed.tag() {
-                    ChangeTag::Equal => (' ', Tone::Plain),
-                    ChangeTag::Insert => ('+', Tone::Good),
-                    ChangeTag::Delete => ('-', Tone::Bad),
+        for hunk in hunks {
+            self.under(Line::faint(format_args!(
+                "from line {}:",
+                hunk.new.start + 1
+            )));
+            for changed in &hunk.lines {
+                let tone = match changed.mark {
+                    '+' => Tone::Good,
+                    '-' => Tone::Bad,
+                    _ => Tone::Plain,
                 };
-                let ended = changed.value().strip_suffix('\n');
-                let line = Line::new(tone, ended.unwrap_or(changed.value())).exact();
+                let line = Line::new(tone, changed.text).exact();
                 self.0
-                    .push(line.led(Tone::Warning, format_args!("│   {mark} ")));
-                if ended.is_none() {
+                    .push(line.led(Tone::Warning, format_args!("│   {} ", changed.mark)));
+                if !changed.has_break {
                     self.under(Line::faint("(no line break at the end)"));
                 }
             }

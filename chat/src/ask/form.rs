@@ -1,9 +1,10 @@
 //! Fills in a form, a field at a time.
 
 use sayso_inbox::Choice;
+use sayso_inbox::present::field_value;
 use sayso_inbox::protocol::{
-    Answer, Control, ElicitationRequest, Field, FieldAnswer, FieldValue, Invalid, NonBlank,
-    Question, SelectOption, Selection, Sensitivity,
+    Answer, Control, ElicitationRequest, Field, FieldAnswer, Invalid, Question, SelectOption,
+    Sensitivity,
 };
 
 use super::card::Card;
@@ -134,8 +135,13 @@ impl Filling {
     /// No error quotes the line, which may be a secret.
     fn read(&self, field: &Field, line: &str) -> Result<FieldAnswer, String> {
         let unfit = |invalid: Invalid| format!("The answer {}.", invalid.message());
-        let value =
-            value(field.control(), line).ok_or_else(|| format!("This takes {}.", wanted(field)))?;
+        let value = field_value(
+            field.control(),
+            &words(field.control(), line),
+            named,
+            yes_or_no,
+        )
+        .map_err(|_| format!("This takes {}.", wanted(field)))?;
         let answer = FieldAnswer::new(field.field_id().clone(), value).map_err(unfit)?;
         // The protocol judges each field as a form of its own, so a slip costs only that field.
         let alone = ElicitationRequest::new(
@@ -173,49 +179,27 @@ fn wanted(field: &Field) -> String {
     }
 }
 
-fn value(control: &Control, line: &str) -> Option<FieldValue> {
-    Some(match control {
+fn words<'a>(control: &Control, line: &'a str) -> Vec<&'a str> {
+    match control {
         Control::Text {
             multiline: true, ..
-        } => FieldValue::Text(NonBlank::new(line).ok()?),
+        } => vec![line],
         // A pasted line often brings its line feed along.
-        Control::Text { .. } => FieldValue::Text(NonBlank::new(line.trim_matches('\n')).ok()?),
-        Control::Boolean => FieldValue::Boolean(yes_or_no(line.trim())?),
-        Control::Confirmation { .. } => FieldValue::Confirmation(yes_or_no(line.trim())?),
-        Control::SingleSelect {
-            options,
-            allow_other,
-        } => FieldValue::SingleSelect(select(options, *allow_other, line)?),
-        Control::MultiSelect {
-            options,
-            allow_other,
-            ..
-        } => {
-            let (mut values, mut other) = (Vec::new(), None);
-            for word in line.split(',').filter(|word| !word.trim().is_empty()) {
-                match select(options, *allow_other && other.is_none(), word)? {
-                    Selection::Value(value) if values.contains(&value) => {}
-                    Selection::Value(value) => values.push(value),
-                    Selection::Other(text) => other = Some(text),
-                }
-            }
-            FieldValue::MultiSelect { values, other }
-        }
-    })
+        Control::Text { .. } => vec![line.trim_matches('\n')],
+        // Parted here, so that an option called "1,2" cannot stand in for the first two.
+        Control::MultiSelect { .. } => line
+            .split(',')
+            .map(str::trim)
+            .filter(|word| !word.is_empty())
+            .collect(),
+        _ => vec![line.trim()],
+    }
 }
 
-fn select(options: &[SelectOption], allow_other: bool, word: &str) -> Option<Selection> {
-    let word = word.trim();
-    let named = || {
+fn named<'a>(options: &'a [SelectOption], word: &str) -> Option<&'a SelectOption> {
+    numbered(options, word).or_else(|| {
         options
             .iter()
             .find(|option| option.label().eq_ignore_ascii_case(word) || **option.value() == *word)
-    };
-    match numbered(options, word).or_else(named) {
-        Some(option) => Some(Selection::Value(option.value().clone())),
-        None => NonBlank::new(word)
-            .ok()
-            .filter(|_| allow_other)
-            .map(Selection::Other),
-    }
+    })
 }

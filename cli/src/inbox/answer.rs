@@ -3,11 +3,9 @@
 use std::io::{self, Read};
 
 use anyhow::Context;
+use sayso_inbox::present::field_value;
 use sayso_inbox::{Choice, Entry, Error, Kind};
-use sayso_protocol::{
-    Answer, Control, ElicitationRequest, Field, FieldAnswer, FieldValue, Invalid, NonBlank,
-    Question, SelectOption, Selection,
-};
+use sayso_protocol::{Answer, ElicitationRequest, Field, FieldAnswer, Question, SelectOption};
 
 pub(super) const EXAMPLES: &str = "\
 Examples:
@@ -158,69 +156,13 @@ fn fill(form: &ElicitationRequest, words: &[String]) -> Result<Choice, Error> {
     )))
 }
 
-fn answer(field: &Field, values: &[&str]) -> Result<FieldAnswer, String> {
-    let unfit = |invalid: Invalid| invalid.message().to_string();
-    let boolean = |word| yes_or_no(word).ok_or("takes yes or no");
-    let value = match (field.control(), values) {
-        (
-            Control::MultiSelect {
-                options,
-                allow_other,
-                ..
-            },
-            _,
-        ) => {
-            let (mut chosen, mut other) = (Vec::new(), None);
-            for value in values {
-                let is_whole = options.iter().any(|option| **option.value() == **value);
-                let parts = if is_whole {
-                    vec![*value]
-                } else {
-                    value.split(',').map(str::trim).collect()
-                };
-                for part in parts.into_iter().filter(|part| !part.is_empty()) {
-                    match select(options, *allow_other && other.is_none(), part)? {
-                        Selection::Value(value) if chosen.contains(&value) => {}
-                        Selection::Value(value) => chosen.push(value),
-                        Selection::Other(text) => other = Some(text),
-                    }
-                }
-            }
-            FieldValue::MultiSelect {
-                values: chosen,
-                other,
-            }
-        }
-        (Control::Text { .. }, [text]) => FieldValue::Text(NonBlank::new(text).map_err(unfit)?),
-        (
-            Control::SingleSelect {
-                options,
-                allow_other,
-            },
-            [word],
-        ) => FieldValue::SingleSelect(select(options, *allow_other, word)?),
-        (Control::Boolean, [word]) => FieldValue::Boolean(boolean(word)?),
-        (Control::Confirmation { .. }, [word]) => FieldValue::Confirmation(boolean(word)?),
-        _ => return Err("takes one value; quote one that has spaces".into()),
-    };
-    FieldAnswer::new(field.field_id().clone(), value).map_err(unfit)
+fn answer(field: &Field, words: &[&str]) -> Result<FieldAnswer, String> {
+    let value =
+        field_value(field.control(), words, named, yes_or_no).map_err(|error| error.to_string())?;
+    FieldAnswer::new(field.field_id().clone(), value)
+        .map_err(|invalid| invalid.message().to_string())
 }
 
-fn select(options: &[SelectOption], allow_other: bool, word: &str) -> Result<Selection, String> {
-    let mut values = options.iter().map(SelectOption::value);
-    match (
-        values.clone().find(|value| ***value == *word),
-        NonBlank::new(word),
-    ) {
-        (Some(value), _) => Ok(Selection::Value(value.clone())),
-        (None, Ok(text)) if allow_other => Ok(Selection::Other(text)),
-        _ => Err(format!(
-            "takes one of: {}",
-            values
-                .by_ref()
-                .map(|value| &**value)
-                .collect::<Vec<_>>()
-                .join(", ")
-        )),
-    }
+fn named<'a>(options: &'a [SelectOption], word: &str) -> Option<&'a SelectOption> {
+    options.iter().find(|option| **option.value() == *word)
 }

@@ -116,7 +116,10 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Exit> {
                     _ => None,
                 };
                 let error = json!({"code": refusal.code(), "message": refusal.to_string()});
-                output::print(json_line(&json!({"error": error, "entry": entry}))?)?;
+                args.format.print(
+                    &json!({"error": error, "entry": entry}),
+                    ToString::to_string,
+                )?;
             }
             Ok(Exit::Bad)
         }
@@ -186,7 +189,7 @@ impl Format {
     fn render<T: Serialize>(self, item: &T, text: fn(&T) -> String) -> anyhow::Result<String> {
         match self {
             Self::Text => Ok(text(item)),
-            Self::Json => json_line(item),
+            Self::Json => Ok(format!("{}\n", Shown::json(&serde_json::to_string(item)?))),
         }
     }
 
@@ -226,25 +229,4 @@ impl Format {
             }
         }
     }
-}
-
-/// JSON may reach a terminal too, so characters that would be hidden there are written as `\u` escapes.
-fn json_line(value: &impl Serialize) -> anyhow::Result<String> {
-    let mut line = String::new();
-    for c in serde_json::to_string(value)?.chars() {
-        if (' '..='~').contains(&c)
-            || Shown::line(c.encode_utf8(&mut [0; 4]))
-                .to_string()
-                .starts_with(c)
-        {
-            line.push(c);
-        } else {
-            line.extend(
-                c.encode_utf16(&mut [0; 2])
-                    .iter()
-                    .map(|unit| format!("\\u{unit:04x}")),
-            );
-        }
-    }
-    Ok(line + "\n")
 }

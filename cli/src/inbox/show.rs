@@ -2,10 +2,11 @@
 
 use std::fmt::Display;
 
+use sayso_inbox::present::{DiffLine, diffs};
 use sayso_inbox::{AuditRecord, Decided, Entry, EntryState, Grant, Kind};
 use sayso_protocol::{
-    Action, Answer, ApprovalOption, Consequence, Control, Field, FieldValue, FileChange,
-    Persistence, Question, SelectOption, Selection, Sensitivity, Shown,
+    Action, Answer, ApprovalOption, Consequence, Control, Field, FieldValue, Persistence, Question,
+    SelectOption, Selection, Sensitivity, Shown,
 };
 
 const IRREVOCABLE: &str = "the agent remembers this, and Sayso cannot revoke it";
@@ -209,7 +210,7 @@ impl Sheet {
             "Arguments",
             action.arguments().map(|arguments| format!("{arguments:#}")),
         );
-        for change in action.changes() {
+        for (change, hunks) in diffs(action, None) {
             self.add(
                 if change.old_text().is_some() {
                     "Changes"
@@ -218,39 +219,17 @@ impl Sheet {
                 },
                 change.path(),
             );
-            self.change(change);
+            for changed in hunks.iter().flat_map(|hunk| &hunk.lines) {
+                self.changed(changed);
+            }
         }
         self.add_all("Note", action.notes());
     }
 
-    /// Both texts in full, with the lines that they share at the start and the end given once.
-    fn change(&mut self, change: &FileChange) {
-        let old: Vec<_> = change
-            .old_text()
-            .unwrap_or_default()
-            .split_inclusive('\n')
-            .collect();
-        let new: Vec<_> = change.new_text().split_inclusive('\n').collect();
-        let head = old.iter().zip(&new).take_while(|(a, b)| a == b).count();
-        let tail = old[head..]
-            .iter()
-            .rev()
-            .zip(new[head..].iter().rev())
-            .take_while(|(a, b)| a == b)
-            .count();
-        let (old_end, new_end) = (old.len() - tail, new.len() - tail);
-        let parts = [
-            (' ', &new[..head]),
-            ('-', &old[head..old_end]),
-            ('+', &new[head..new_end]),
-            (' ', &new[new_end..]),
-        ];
-        for (mark, lines) in parts {
-            self.0.extend(
-                lines
-                    .iter()
-                    .map(|text| line(format_args!("  |{mark}{}", text.trim_end_matches('\n')))),
-            );
+    fn changed(&mut self, changed: &DiffLine) {
+        self.0 += &line(format_args!("  |{}{}", changed.mark, changed.text));
+        if !changed.has_break {
+            self.0 += "  (no line break at the end)\n";
         }
     }
 }

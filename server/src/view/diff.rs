@@ -1,16 +1,13 @@
 //! An edit as the lines of a diff.
 
-use std::time::Duration;
+use std::ops::Range;
 
-use sayso_inbox::protocol::FileChange;
+use sayso_inbox::present::{Hunk, diffs};
+use sayso_inbox::protocol::{Action, FileChange};
 use schemars::JsonSchema;
 use serde::Serialize;
-use similar::{ChangeTag, TextDiff};
 
 use super::line;
-
-/// After this long the diff is no longer the shortest one. It is still complete.
-const PATIENCE: Duration = Duration::from_millis(50);
 
 /// The edit of one file.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -36,14 +33,16 @@ enum Op {
     Note,
 }
 
-impl From<&FileChange> for Diff {
-    fn from(change: &FileChange) -> Self {
-        // Only LF ends a line, so that a lone CR shows as an escape.
-        let [old, new] = [change.old_text().unwrap_or_default(), change.new_text()]
-            .map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
-        let diff = TextDiff::configure()
-            .timeout(PATIENCE)
-            .diff_slices(&old, &new);
+impl Diff {
+    pub(super) fn all(action: &Action) -> Vec<Self> {
+        let edits = diffs(action, Some(3));
+        edits
+            .iter()
+            .map(|(change, hunks)| Self::new(change, hunks))
+            .collect()
+    }
+
+    fn new(change: &FileChange, hunks: &[Hunk]) -> Self {
         let mut lines = Vec::new();
         let mut add = |op, text: &str| {
             lines.push(DiffLine {
@@ -51,17 +50,19 @@ impl From<&FileChange> for Diff {
                 text: line(text),
             })
         };
-        for hunk in diff.unified_diff().iter_hunks() {
-            add(Op::Note, &hunk.header().to_string());
-            for changed in hunk.iter_changes() {
-                let op = match changed.tag() {
-                    ChangeTag::Equal => Op::Context,
-                    ChangeTag::Insert => Op::Add,
-                    ChangeTag::Delete => Op::Remove,
+        for hunk in hunks {
+            add(
+                Op::Note,
+                &format!("@@ -{} +{} @@", span(&hunk.old), span(&hunk.new)),
+            );
+            for changed in &hunk.lines {
+                let op = match changed.mark {
+                    '+' => Op::Add,
+                    '-' => Op::Remove,
+                    _ => Op::Context,
                 };
-                let ended = changed.value().strip_suffix('\n');
-                add(op, ended.unwrap_or(changed.value()));
-                if ended.is_none() {
+                add(op, changed.text);
+                if !changed.has_break {
                     add(Op::Note, "No line break at the end");
                 }
             }
@@ -74,6 +75,15 @@ impl From<&FileChange> for Diff {
     }
 }
 
+/// As in a unified diff, where an empty range is named for the line before it.
+fn span(lines: &Range<usize>) -> String {
+    match lines.len() {
+        0 => format!("{},0", lines.start),
+        1 => lines.end.to_string(),
+        count => format!("{},{count}", lines.start + 1),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -81,7 +91,8 @@ mod tests {
     #[test]
     fn a_change_that_cannot_be_seen_is_spelled_out() {
         let change = FileChange::new("a\u{202e}", Some("x\ny\nz\n".into()), "x\ny\r\nz");
-        let diff = Diff::from(&change);
+        let action = Action::new("edit").unwrap().with_changes([change]).unwrap();
+        let diff = Diff::all(&action).remove(0);
         let lines: Vec<_> = diff
             .lines
             .iter()

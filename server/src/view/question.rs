@@ -153,7 +153,7 @@ impl ShownQuestion {
             .map(|arguments| block(&format!("{arguments:#}")));
         self.paths = action.paths().iter().map(|path| line(path)).collect();
         self.notes = action.notes().iter().map(|note| block(note)).collect();
-        self.changes = action.changes().iter().map(Diff::from).collect();
+        self.changes = Diff::all(action);
     }
 }
 

@@ -29,7 +29,7 @@ impl Phase for Echo {
                 Vec::from_iter((0..30).map(|n| step.confirmation(&n.to_string(), "Sure?")))
             ),
             command => {
-                let change = FileChange::new("notes", Some("a\nb\nc\n".into()), "a\nB\nc\n");
+                let change = FileChange::new("notes", Some("a\nb\nc\nd\n".into()), "a\nB\nc\nd");
                 let action = Action::new("shell")?
                     .with_command(command)?
                     .with_changes([change])?;

@@ -326,7 +326,8 @@ async fn show_has_the_whole_action_with_nothing_hidden() {
     shown
         .has(0, "4 lines")
         .has(0, "  | State         allowed\n  | rm -rf<U+200B> x\n")
-        .has(0, "  | a\n  |-b\n  |+B\n  | c\n");
+        .has(0, "  | a\n  |-b\n  |+B\n  | c\n")
+        .has(0, "  |-d\n  |+d\n  (no line break at the end)\n");
     assert_eq!(
         office.run(&["show", &id, "--format", "json"]).lines()[0]["question"]["action"]["command"],
         command
