@@ -82,10 +82,11 @@ impl Client {
         if message.text.trim().is_empty() {
             return Err(Error::invalid("the message is blank"));
         }
+        let house = self.inbox.house_rules.clone();
         self.command(
             "send",
             (conversation.to_owned(), message),
-            move |tx, who, (id, message)| tx.send(who, &id, &message, capacity).map(Ok),
+            move |tx, who, (id, message)| tx.send(who, &id, &message, capacity, &house).map(Ok),
         )
         .await
     }

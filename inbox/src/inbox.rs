@@ -9,6 +9,7 @@ use crate::engine::Engine;
 use crate::error::Result;
 use crate::model::fingerprint;
 use crate::store::Capacity;
+use crate::worker::HouseRules;
 use crate::{Client, Database, Principal, Worker, WorkerHandle, limits};
 
 /// The store of conversations, runs, questions and their audit. Clones share their connections.
@@ -19,6 +20,7 @@ use crate::{Client, Database, Principal, Worker, WorkerHandle, limits};
 pub struct Inbox {
     pub(crate) engine: Arc<Engine>,
     pub(crate) capacity: Capacity,
+    pub(crate) house_rules: HouseRules,
 }
 
 impl Inbox {
@@ -35,6 +37,7 @@ impl Inbox {
         Ok(Self {
             engine: Engine::open(database).await?,
             capacity,
+            house_rules: HouseRules::default(),
         })
     }
 
@@ -66,7 +69,7 @@ impl Inbox {
     /// # Panics
     /// Outside a tokio runtime.
     pub fn spawn(&self, worker: Worker) -> Result<WorkerHandle> {
-        worker.start(self.engine.clone())
+        worker.start(self.engine.clone(), &self.house_rules)
     }
 
     /// The latest sequence number. It reads the database, so it also serves as a health check.

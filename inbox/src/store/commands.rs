@@ -8,6 +8,7 @@ use super::rows::{ConversationRow, RunRow, place};
 use super::{Ending, Tx};
 use crate::db::{json, params};
 use crate::error::{Error, Result};
+use crate::worker::HouseRules;
 use crate::{
     Actor, Change, Conversation, ConversationId, Entry, EventKind, Message, NewConversation,
     Principal, Run, RunId, RunState,
@@ -114,6 +115,7 @@ impl Tx<'_> {
         id: &str,
         message: &Message,
         capacity: Capacity,
+        house: &HouseRules,
     ) -> Result<Run> {
         let mut row = self.conversation(id)?;
         let Conversation {
@@ -157,6 +159,7 @@ impl Tx<'_> {
             },
             folder: folder.clone(),
             reserved: message.reserved,
+            sent_under: house.of(agent).filter(|_| !message.reserved),
             ready: first,
             lease: None,
             fence: 0,

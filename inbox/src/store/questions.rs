@@ -24,6 +24,8 @@ pub(crate) struct Ask {
     pub(crate) carries_reason: bool,
     pub(crate) policy_version: String,
     pub(crate) ruled: Ruled,
+    /// Which rules said so.
+    pub(crate) rules: String,
 }
 
 /// What a worker's rules say about a question.
@@ -116,11 +118,12 @@ impl Tx<'_> {
         self.audit(&stored, AuditKind::Asked, &Actor::Agent, |_| {})?;
         self.tool(run, &stored, ToolStatus::Pending, None)?;
 
+        let is_own = run.sent_under.as_ref().is_none_or(|own| *own == ask.rules);
         let automatic = match ask.ruled {
             _ if run.run.cancelling => None,
             Ruled::Deny(by, reason) => Some((Choice::Deny, by, reason)),
-            Ruled::Allow(by) => Some((Choice::Allow, by, None)),
-            Ruled::Ask => self
+            Ruled::Allow(by) if is_own => Some((Choice::Allow, by, None)),
+            Ruled::Allow(_) | Ruled::Ask => self
                 .grant_for(&stored)?
                 .map(|id| (Choice::Allow, Actor::Grant(id), None)),
         };

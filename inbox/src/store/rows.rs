@@ -32,6 +32,8 @@ pub(crate) struct RunRow {
     pub(super) folder: PathBuf,
     /// Only its conversation's own worker may take it.
     pub(super) reserved: bool,
+    /// The rules of the sender's own worker, if it had one. No others allow its calls.
+    pub(super) sent_under: Option<String>,
     /// A worker may take it.
     pub(super) ready: bool,
     /// Until when a worker holds it, in Unix milliseconds.

@@ -16,7 +16,7 @@ use sayso_runtime::Provider;
 
 use self::crew::Crew;
 pub(crate) use self::crew::Hold;
-pub(crate) use self::rules::Rules;
+pub(crate) use self::rules::{HouseRules, Rules};
 use crate::engine::Engine;
 use crate::error::{Error, Result};
 use crate::policy::Policy;
@@ -144,7 +144,7 @@ impl Worker {
         &self.agent
     }
 
-    pub(crate) fn start(mut self, engine: Arc<Engine>) -> Result<WorkerHandle> {
+    pub(crate) fn start(mut self, engine: Arc<Engine>, house: &HouseRules) -> Result<WorkerHandle> {
         limits::check_name("an agent's", &self.agent)?;
         if self.expiry.is_none() && matches!(self.work, Work::Live(_)) {
             return Err(Error::invalid(
@@ -161,6 +161,9 @@ impl Worker {
         }
         for folder in &mut self.rules.trusted {
             *folder = Conversation::real_folder(folder)?;
+        }
+        if self.conversation.is_none() {
+            house.set(&self.agent, &self.rules);
         }
         Ok(WorkerHandle(Crew::start(self, engine)))
     }

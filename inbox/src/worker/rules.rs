@@ -1,6 +1,8 @@
 //! What a worker answers without a person.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use sayso_protocol::Question;
@@ -19,6 +21,11 @@ pub(crate) struct Rules {
 impl Rules {
     pub(crate) fn version(&self) -> &str {
         self.policy.version()
+    }
+
+    /// Equal for workers that allow the same calls by themselves.
+    fn stamp(&self) -> String {
+        format!("{} auto={}", self.version(), self.auto)
     }
 
     pub(crate) fn judge(&self, question: &Question, folder: &Path) -> Ruled {
@@ -47,10 +54,28 @@ impl Rules {
         Ask {
             ruled: self.judge(&question, folder),
             policy_version: self.version().to_owned(),
+            rules: self.stamp(),
             question,
             expiry,
             fingerprint: None,
             carries_reason: true,
         }
+    }
+}
+
+/// The rules of one instance's own workers, by agent. A message is sent under them, so that a
+/// looser worker elsewhere on the database cannot allow its calls.
+#[derive(Clone, Default)]
+pub(crate) struct HouseRules(Arc<Mutex<HashMap<String, String>>>);
+
+impl HouseRules {
+    pub(super) fn set(&self, agent: &str, rules: &Rules) {
+        let mut stamps = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        stamps.insert(agent.to_owned(), rules.stamp());
+    }
+
+    pub(crate) fn of(&self, agent: &str) -> Option<String> {
+        let stamps = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        stamps.get(agent).cloned()
     }
 }

@@ -15,6 +15,7 @@ on_both!(
     a_new_policy_is_applied_to_waiting_questions,
     revoking_takes_back_the_yes_that_a_phase_has_yet_to_get,
     an_automatic_yes_does_not_outlast_what_gave_it,
+    a_looser_worker_elsewhere_allows_nothing_that_the_sender_would_ask_about,
 );
 
 const RULES: &str = "
@@ -242,4 +243,14 @@ async fn an_automatic_yes_does_not_outlast_what_gave_it(site: &Site) {
         );
         desk.stop().await;
     }
+}
+
+async fn a_looser_worker_elsewhere_allows_nothing_that_the_sender_would_ask_about(site: &Site) {
+    let mut careful = site.shell().await;
+    careful.stop().await;
+    let loose = site.open().await.with(ruled(site).with_dangerous_auto());
+    let reply = careful.ask("make\ngit status").await;
+    assert_eq!(reply.pending_approvals.len(), 2);
+    assert_eq!(loose.ask("make own").await.status, ReplyStatus::Completed);
+    assert_eq!(site.effects.all(), ["make own"]);
 }
