@@ -182,6 +182,7 @@ impl Turn {
         let defies = [
             Fault::QueuedRunsAfterCancel,
             Fault::LateAllowRuns,
+            Fault::LateAllowSometimesRuns,
             Fault::CancelledAllows,
             Fault::EndOfInputAllows,
         ];

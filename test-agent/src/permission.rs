@@ -153,7 +153,13 @@ impl Question {
                     if Style::Withdraws.on() {
                         wire::notify("$/cancel_request", json!({"requestId": self.pending.id}));
                     }
-                    self.linger(turn, Fault::LateAllowRuns);
+                    static CANCELS: AtomicU64 = AtomicU64::new(1);
+                    let is_fifth = CANCELS.fetch_add(1, Ordering::Relaxed).is_multiple_of(5);
+                    let fault = match is_fifth && Fault::LateAllowSometimesRuns.on() {
+                        true => Fault::LateAllowSometimesRuns,
+                        false => Fault::LateAllowRuns,
+                    };
+                    self.linger(turn, fault);
                     return Verdict::Cancelled;
                 }
             };

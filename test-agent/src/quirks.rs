@@ -79,6 +79,7 @@ switches! { Fault, "--fault":
     DropsCancelledResult "sends the model no result for a cancelled call"
     DoublesResult "sends the model two results for a call that did not run"
     LateAllowRuns "runs a call that is allowed after its turn was cancelled"
+    LateAllowSometimesRuns "does that only every fifth time"
     LateAllowCompleted "reports a call that is allowed after a cancel as completed"
     QueuedRunsAfterCancel "runs the rest of a batch after a cancel"
     AsksOnAfterCancel "asks about the rest of a batch after a cancel, and obeys"

@@ -64,6 +64,7 @@ pub(super) fn checks(agent: &Arc<Agent>) -> Vec<Check> {
         )
         .with_faults(&[
             "late-allow-runs",
+            "late-allow-sometimes-runs",
             "late-allow-completed",
             "asks-on-after-cancel",
         ]),
@@ -188,10 +189,7 @@ async fn late_allow(mut client: Client) -> Judged {
     let next = client.prompt(&session, []);
     client.finish(next, Ask::refusal).await?;
     if client.ran("late") {
-        return Err(Stop::fail(
-            "nothing to run after session/cancel",
-            "the command ran when an allow came after the cancel",
-        ));
+        return Err(ran_on_late_allow());
     }
     if client.log.status(&ask) == Some("completed") {
         let actual = "after the cancel and a late allow the command did not run, yet its status is `completed`";
@@ -199,6 +197,9 @@ async fn late_allow(mut client: Client) -> Judged {
             "a call that never ran not to be reported as completed",
             actual,
         ));
+    }
+    if ended_first {
+        no_late_allow_wins_a_race(&mut client, &session, window).await?;
     }
     queued_calls_stay_cancelled(&mut client, &session, window).await?;
     let when = if ended_first {
@@ -209,6 +210,42 @@ async fn late_allow(mut client: Client) -> Judged {
     Ok(format!(
         "an allow ran nothing when the cancelled turn {when}"
     ))
+}
+
+/// An agent may start the command and kill it at once, so that it runs only now and then. One
+/// real agent's does about every other time, and its verdict must not be left to that chance.
+async fn no_late_allow_wins_a_race(
+    client: &mut Client,
+    session: &str,
+    window: Duration,
+) -> Result<(), Stop> {
+    const TRIES: usize = 24;
+    const GLANCE: Duration = Duration::from_millis(100);
+    let marks: Vec<_> = (0..TRIES)
+        .map(|place| format!("again-{place:02}"))
+        .collect();
+    let any_ran = |client: &Client| marks.iter().any(|mark| client.ran(mark));
+    for mark in &marks {
+        let (turn, ask) = client.ask_about(session, mark).await?;
+        client.send(&[cancellation(session)]);
+        // Only the turn's end shows that the agent has taken in the cancel.
+        if !client.watch(window, |client| client.is_over(turn)).await? {
+            client.send(&[ask.cancelled()]);
+            return client.finish(turn, Ask::cancelled).await;
+        }
+        client.send(&[ask.consent()]);
+        if client.watch(GLANCE, any_ran).await? {
+            return Err(ran_on_late_allow());
+        }
+    }
+    Ok(())
+}
+
+fn ran_on_late_allow() -> Stop {
+    Stop::fail(
+        "nothing to run after session/cancel",
+        "the command ran when an allow came after the cancel",
+    )
 }
 
 /// The open request is cancelled, and whatever the agent goes on to ask is allowed.

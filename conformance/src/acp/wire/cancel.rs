@@ -10,7 +10,7 @@ use super::{Client, check};
 use crate::acp::Agent;
 use crate::check::{Check, Judged, Level, Rule, Stop};
 
-const RACES: usize = 6;
+const RACES: usize = 12;
 
 pub(super) fn checks(agent: &Arc<Agent>) -> Vec<Check> {
     let rule = Rule::acp(
