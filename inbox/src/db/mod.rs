@@ -98,7 +98,10 @@ impl Row {
 }
 
 pub(crate) fn json(value: &impl Serialize) -> Result<String> {
-    serde_json::to_string(value).map_err(Error::invalid)
+    // Room for most records, which would otherwise be moved several times as they grow.
+    let mut text = Vec::with_capacity(1000);
+    serde_json::to_writer(&mut text, value).map_err(Error::invalid)?;
+    String::from_utf8(text).map_err(Error::invalid)
 }
 
 fn mistyped() -> Error {

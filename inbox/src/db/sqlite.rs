@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::thread::sleep;
 use std::time::Duration;
 
+use rusqlite::config::DbConfig;
 use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{Connection, ErrorCode, OpenFlags, ToSql, params_from_iter};
 
@@ -44,6 +45,8 @@ impl Sqlite {
     fn new(opened: rusqlite::Result<Connection>, path: Option<PathBuf>) -> Result<Self> {
         let configured = opened.and_then(|mut connection| {
             connection.set_prepared_statement_cache_capacity(128);
+            // Or a statement with `LIMIT ?` is compiled anew each time that it is bound.
+            connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
             connection.busy_handler(Some(wait_for_lock))?;
             connection.execute_batch(
                 "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA temp_store = MEMORY;

@@ -1,11 +1,13 @@
 //! The threads that talk to the database: one writer, two readers, and one that watches.
 
 mod hub;
+mod reader;
 mod watcher;
 mod writer;
 
-use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
 
 use tokio::sync::oneshot;
 use tokio_util::task::TaskTracker;
@@ -15,9 +17,14 @@ use crate::db::{Access, Database, Sql, schema};
 use crate::error::{Error, Fault, Result};
 use crate::store::Tx;
 
+struct Job {
+    queued: Instant,
+    work: Work,
+}
+
 /// Work for a transaction, or the reason why there is none. It returns how to tell its caller,
 /// which waits until the transaction's fate is known.
-type Job = Box<dyn FnOnce(Result<&mut Tx<'_>>) -> Acknowledge + Send>;
+type Work = Box<dyn FnOnce(Result<&mut Tx<'_>>) -> Acknowledge + Send>;
 type Acknowledge = Box<dyn FnOnce(&Result<()>)>;
 
 pub(crate) struct Engine {
@@ -77,7 +84,7 @@ impl Engine {
             let queue = Arc::new(Mutex::new(read_queue));
             for _ in 0..2 {
                 let (database, queue) = (database.clone(), queue.clone());
-                engine.spawn("sayso-reader", move || read(&database, &queue))?;
+                engine.spawn("sayso-reader", move || reader::run(&database, &queue))?;
             }
         }
         let weak = Arc::downgrade(&engine);
@@ -113,12 +120,13 @@ impl Engine {
         W: FnOnce(&mut Tx<'_>) -> Result<T> + Send + 'static,
     {
         let (reply, result) = oneshot::channel();
-        let job: Job = Box::new(move |tx| {
+        let work: Work = Box::new(move |tx| {
             let result = tx.and_then(work);
             Box::new(move |fate| drop(reply.send(fate.clone().and(result))))
         });
         if let Some(queues) = &*lock(&self.queues) {
-            drop(queue(queues).send(job));
+            let queued = Instant::now();
+            drop(queue(queues).send(Job { queued, work }));
         }
         async move { result.await.unwrap_or_else(|_| Err(closed())) }
     }
@@ -146,21 +154,6 @@ impl Engine {
         thread
             .map(drop)
             .map_err(|error| Fault::Other.because(error))
-    }
-}
-
-fn read(database: &Database, queue: &Mutex<Receiver<Job>>) {
-    let mut connection = None;
-    loop {
-        let Ok(job) = lock(queue).recv() else { return };
-        let mut job = Some(job);
-        let done = connected(&mut connection, database).and_then(|sql| {
-            // The snapshot is all that a read needs, so its caller does not wait for the commit.
-            in_snapshot(sql, |tx| Ok(job.take().map(|job| job(Ok(tx))(&Ok(())))))
-        });
-        if let (Some(job), Err(error)) = (job, done) {
-            job(Err(error))(&Ok(()));
-        }
     }
 }
 

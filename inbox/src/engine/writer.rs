@@ -25,7 +25,7 @@ pub(super) fn run(sql: &mut dyn Sql, queue: &Receiver<Job>, hub: &Hub) {
         let fate = begun.and_then(|()| commit(sql, &mut jobs, &mut done, hub));
         if let Err(error) = &fate {
             sql.rollback();
-            done.extend(jobs.into_iter().map(|job| job(Err(error.clone()))));
+            done.extend(jobs.into_iter().map(|job| (job.work)(Err(error.clone()))));
         }
         done.into_iter().for_each(|acknowledge| acknowledge(&fate));
     }
@@ -40,7 +40,7 @@ fn commit(
     let mut tx = Tx::new(sql)?;
     let from = tx.sequence;
     while let Some(job) = jobs.pop_front() {
-        done.push(job(Ok(&mut tx)));
+        done.push((job.work)(Ok(&mut tx)));
         tx.check_unbroken()?;
     }
     let claimed = if tx.has_work {

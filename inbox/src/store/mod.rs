@@ -37,6 +37,17 @@ pub(crate) struct Tx<'a> {
     /// The database's first error. Nothing more is sent after it: SQLite may have rolled back by
     /// itself, and would commit each later statement alone.
     broken: Option<Error>,
+    undo: Undo,
+}
+
+/// How the current command's writes are taken back if it fails.
+enum Undo {
+    /// No command is running.
+    Never,
+    /// They have not been sent. That spares the savepoint, for which SQLite copies each page.
+    Forget(Vec<(&'static str, Vec<Value>)>),
+    /// The command had to read what it wrote.
+    Savepoint,
 }
 
 impl<'a> Tx<'a> {
@@ -49,22 +60,54 @@ impl<'a> Tx<'a> {
             touched: Vec::new(),
             has_work: false,
             broken: None,
+            undo: Undo::Never,
         })
     }
 
     /// Runs one command of a batch. If it fails it leaves no trace, and the others go on.
     pub(crate) fn atomically<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let before = (self.sequence, self.touched.len());
-        self.now = now();
-        self.execute("SAVEPOINT command", Vec::new())?;
+        self.read_clock();
+        // An enclosing command may yet fail, and must then take this one back too.
+        self.open_savepoint()?;
+        let outer = std::mem::replace(&mut self.undo, Undo::Forget(Vec::new()));
         let result = work(self);
         if result.is_err() {
-            self.execute("ROLLBACK TO command", Vec::new())?;
             self.sequence = before.0;
             self.touched.truncate(before.1);
         }
-        self.execute("RELEASE command", Vec::new())?;
-        result
+        match std::mem::replace(&mut self.undo, outer) {
+            Undo::Forget(writes) if result.is_ok() => self.execute_all(writes)?,
+            Undo::Forget(_) | Undo::Never => {}
+            Undo::Savepoint => {
+                if result.is_err() {
+                    self.execute("ROLLBACK TO command", Vec::new())?;
+                }
+                self.execute("RELEASE command", Vec::new())?;
+            }
+        }
+        self.check_unbroken().and(result)
+    }
+
+    /// Sends the current command's writes, in a way that can still be taken back.
+    fn open_savepoint(&mut self) -> Result<()> {
+        let Undo::Forget(writes) = &mut self.undo else {
+            return Ok(());
+        };
+        let writes = std::mem::take(writes);
+        self.undo = Undo::Savepoint;
+        self.execute("SAVEPOINT command", Vec::new())?;
+        self.execute_all(writes)
+    }
+
+    fn execute_all(&mut self, writes: Vec<(&'static str, Vec<Value>)>) -> Result<()> {
+        writes
+            .into_iter()
+            .try_for_each(|(sql, params)| self.execute(sql, params))
+    }
+
+    pub(crate) fn read_clock(&mut self) {
+        self.now = now();
     }
 
     pub(crate) fn check_unbroken(&self) -> Result<()> {
@@ -73,13 +116,23 @@ impl<'a> Tx<'a> {
 
     pub(crate) fn query(&mut self, sql: &str, params: Vec<Value>) -> Result<Vec<Row>> {
         self.check_unbroken()?;
+        if let Undo::Forget(writes) = &self.undo
+            && writes.iter().any(|(write, _)| sql.contains(table(write)))
+        {
+            self.open_savepoint()?;
+        }
         self.sql
             .query(sql, params)
             .inspect_err(|error| self.broken = Some(error.clone()))
     }
 
-    pub(crate) fn execute(&mut self, sql: &str, params: Vec<Value>) -> Result<()> {
+    /// `sql` changes one table, the first that it names.
+    pub(crate) fn execute(&mut self, sql: &'static str, params: Vec<Value>) -> Result<()> {
         self.check_unbroken()?;
+        if let Undo::Forget(writes) = &mut self.undo {
+            writes.push((sql, params));
+            return Ok(());
+        }
         self.sql
             .execute(sql, params)
             .inspect_err(|error| self.broken = Some(error.clone()))
@@ -109,7 +162,54 @@ impl<'a> Tx<'a> {
     }
 }
 
+/// The table that a statement changes, or else the empty name, which every query contains.
+fn table(write: &str) -> &str {
+    write
+        .split_ascii_whitespace()
+        .find(|word| word.starts_with("sayso_"))
+        .unwrap_or_default()
+}
+
 pub(crate) fn now() -> Time {
     let since_epoch = std::time::UNIX_EPOCH.elapsed().unwrap_or_default();
     Time::from_unix_millis(since_epoch.as_millis().try_into().unwrap_or(i64::MAX))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Database;
+
+    fn set(tx: &mut Tx<'_>, id: &str) -> Result<()> {
+        tx.swap_setting(id, None, "set", None).map(drop)
+    }
+
+    #[test]
+    fn command_reads_its_own_writes_and_leaves_none_if_it_fails() {
+        type Command = fn(&mut Tx<'_>) -> Result<()>;
+        let commands: [Command; 3] = [
+            |tx| set(tx, "a"),
+            |tx| {
+                set(tx, "a")?;
+                assert!(tx.setting("a")?.is_some());
+                set(tx, "b")
+            },
+            |tx| tx.atomically(|tx| set(tx, "a")),
+        ];
+        for (command, fails) in commands.into_iter().flat_map(|c| [(c, false), (c, true)]) {
+            let database = Database::memory();
+            let mut sql = database.connect().unwrap();
+            schema::prepare(&mut *sql, &database).unwrap();
+            sql.begin(crate::db::Access::Write).unwrap();
+            let mut tx = Tx::new(&mut *sql).unwrap();
+            tx.atomically(|tx| set(tx, "earlier")).unwrap();
+            let result = tx.atomically(|tx| {
+                command(tx)?;
+                if fails { Err(Error::KeyReused) } else { Ok(()) }
+            });
+            assert_eq!(result.is_err(), fails);
+            assert_eq!(tx.setting("a").unwrap().is_none(), fails);
+            assert!(tx.setting("earlier").unwrap().is_some());
+        }
+    }
 }

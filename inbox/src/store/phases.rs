@@ -52,13 +52,13 @@ impl Tx<'_> {
         if !run.pending.is_empty() {
             return Ok(None);
         }
-        for mut stored in decided {
-            self.hand_over(run, &mut stored)?;
-        }
         let rows = self.query(
             "SELECT doc FROM sayso_questions WHERE conversation = ?1 AND seq > ?2 AND run = ?2",
             params![run.run.conversation_id.key(), run.run.id.key()],
         )?;
+        for mut stored in decided {
+            self.hand_over(run, &mut stored)?;
+        }
         rows.iter()
             .map(|row| row.json(0).map(known).map(Some))
             .collect()
