@@ -89,12 +89,13 @@ async fn exchange(talk: &mut Talk, message: &str) -> Result<()> {
     loop {
         let event = events.next().await?;
         match event.kind {
-            EventKind::State { state } if state.has_ended() && event.run_id == run.id => break,
+            EventKind::State { state, .. } if state.has_ended() && event.run_id == run.id => break,
             EventKind::State {
                 state: RunState::Queued,
+                ..
             }
             | EventKind::Asked { .. } => {}
-            EventKind::Notice { text } => {
+            EventKind::Notice { text, .. } => {
                 note(&[Line::warning(text)]);
                 continue;
             }

@@ -2,7 +2,7 @@
 //! a restart.
 
 use sayso_inbox::protocol::{
-    Action, Control, ElicitationRequest, Field, FieldAnswer, FieldValue, FileChange, Invalid,
+    Action, ElicitationRequest, Field, FieldAnswer, FieldControl, FieldValue, FileChange, Invalid,
     SelectOption, Selection, Sensitivity,
 };
 use sayso_inbox::{Asked, Next, Permit, Phase, PhaseError, Step, async_trait};
@@ -97,15 +97,15 @@ fn form(prompt: &str) -> Result<ElicitationRequest, Invalid> {
             .collect()
     };
     let field = |id: &str, label, control| Field::new(id.parse()?, label, control);
-    let text = || Control::Text {
+    let text = || FieldControl::Text {
         multiline: false,
         max_length: 100,
     };
-    let target = Control::SingleSelect {
+    let target = FieldControl::SingleSelect {
         options: options(["test", "staging", "production"])?,
         allow_other: true,
     };
-    let checks = Control::MultiSelect {
+    let checks = FieldControl::MultiSelect {
         options: options(["lint", "unit", "browser"])?,
         allow_other: true,
         max_selections: 3,
@@ -114,14 +114,14 @@ fn form(prompt: &str) -> Result<ElicitationRequest, Invalid> {
         field("name", "Name", text())?,
         field("target", "Target", target)?,
         field("checks", "Checks", checks)?.with_required(false),
-        field("notify", "Notify the team", Control::Boolean)?.with_required(false),
+        field("notify", "Notify the team", FieldControl::Boolean)?.with_required(false),
         field("password", "Password", text())?
             .with_required(false)
             .with_sensitivity(Sensitivity::Sensitive),
         field(
             "sure",
             "Are you sure?",
-            Control::Confirmation {
+            FieldControl::Confirmation {
                 confirm_label: "I am sure".parse()?,
             },
         )?

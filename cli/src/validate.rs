@@ -2,7 +2,6 @@
 
 mod documents;
 
-use std::fmt::Write;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, IsTerminal};
 use std::path::{Path, PathBuf};
@@ -155,7 +154,6 @@ impl Fault {
     }
 }
 
-/// Pure ASCII, so that a pointer is exact for programs and harmless in a terminal.
 fn json_line(faults: &[Fault]) -> String {
     #[derive(Serialize)]
     struct Verdict<'a> {
@@ -168,12 +166,5 @@ fn json_line(faults: &[Fault]) -> String {
         errors: faults,
     };
     let json = serde_json::to_string(&verdict).expect("a verdict always serializes");
-    let mut line = String::new();
-    for unit in json.encode_utf16() {
-        match u8::try_from(unit) {
-            Ok(byte @ b' '..=b'~') => line.push(byte.into()),
-            _ => write!(line, "\\u{unit:04x}").expect("a String takes any write"),
-        }
-    }
-    line + "\n"
+    format!("{}\n", Shown::json(&json))
 }

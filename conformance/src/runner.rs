@@ -46,6 +46,7 @@ pub enum RunError {
     NoMatch(String),
     /// The subject could not start.
     #[error("{subject} could not start: {reason}")]
+    #[non_exhaustive]
     CannotStart {
         /// The subject's name.
         subject: String,

@@ -36,6 +36,6 @@ pub use dialect::Dialect;
 pub use ledger::Exchange;
 pub use reply::{Call, Reply};
 pub use request::{Message, Request};
-pub use server::{Builder, Server, environment};
+pub use server::{Builder, Server};
 pub use side::Side;
 pub use tools::Intent;

@@ -24,6 +24,7 @@ pub struct Request {
 
 /// One entry of the conversation that an agent sent.
 #[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
 pub enum Message {
     /// Text from the user, or from the agent in the user's role. Its parts are joined by LF.
     User(String),

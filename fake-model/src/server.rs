@@ -45,7 +45,6 @@ pub struct Server {
 #[derive(Default)]
 #[must_use]
 pub struct Builder {
-    listener: Option<TcpListener>,
     marker: Option<String>,
     observer: Option<Observer>,
 }
@@ -57,26 +56,7 @@ struct Shared {
     ledger: Mutex<Ledger>,
 }
 
-/// The usual variables that point an agent at the model at `url`, with dummy keys.
-pub fn environment(url: &str) -> Vec<(&'static str, String)> {
-    vec![
-        ("OPENAI_BASE_URL", format!("{url}/v1")),
-        ("ANTHROPIC_BASE_URL", url.to_owned()),
-        ("GOOGLE_GEMINI_BASE_URL", url.to_owned()),
-        ("OPENAI_API_KEY", "dummy".to_owned()),
-        ("ANTHROPIC_API_KEY", "dummy".to_owned()),
-        ("GEMINI_API_KEY", "dummy".to_owned()),
-    ]
-}
-
 impl Builder {
-    /// Serves on this listener, such as one bound in another network namespace.
-    /// The default is a free port of 127.0.0.1.
-    pub fn with_listener(mut self, listener: TcpListener) -> Self {
-        self.listener = Some(listener);
-        self
-    }
-
     /// Says that each scripted prompt holds a cue: `marker`, then letters, digits, `-` or `_`.
     ///
     /// That is the surest way to tell the main turn from side requests that carry its tools and
@@ -92,7 +72,7 @@ impl Builder {
         self
     }
 
-    /// Starts serving. `script` is asked about each request of the main turn, and may be asked again
+    /// Serves on a free port of 127.0.0.1. `script` is asked about each request of the main turn, and may be asked again
     /// if the agent retries, so it should decide from the history. `None` makes it a side request.
     ///
     /// # Errors
@@ -105,9 +85,7 @@ impl Builder {
         F: Fn(Arc<Request>) -> R + Send + Sync + 'static,
         R: Future<Output = Option<Reply>> + Send + 'static,
     {
-        let listener = self
-            .listener
-            .map_or_else(|| TcpListener::bind((Ipv4Addr::LOCALHOST, 0)), Ok)?;
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
         listener.set_nonblocking(true)?;
         let url = format!("http://{}", listener.local_addr()?);
         let shared = Arc::new(Shared {
@@ -135,9 +113,17 @@ impl Server {
         &self.url
     }
 
-    /// [`environment`] for this server.
+    /// The usual variables that point an agent at this server, with dummy keys.
     pub fn environment(&self) -> Vec<(&'static str, String)> {
-        environment(&self.url)
+        let url = &self.url;
+        vec![
+            ("OPENAI_BASE_URL", format!("{url}/v1")),
+            ("ANTHROPIC_BASE_URL", url.clone()),
+            ("GOOGLE_GEMINI_BASE_URL", url.clone()),
+            ("OPENAI_API_KEY", "dummy".to_owned()),
+            ("ANTHROPIC_API_KEY", "dummy".to_owned()),
+            ("GEMINI_API_KEY", "dummy".to_owned()),
+        ]
     }
 
     /// Every request for a completion so far, oldest first.

@@ -83,6 +83,7 @@ impl Inbox {
     }
 
     /// A value that the host's instances share, such as a token's hash, unless it has expired.
+    #[doc(hidden)]
     pub async fn setting(&self, name: &str) -> Result<Option<String>> {
         let id = fingerprint(&[name]);
         self.engine.read(move |tx| tx.setting(&id)).await
@@ -93,6 +94,7 @@ impl Inbox {
     ///
     /// # Errors
     /// If the value is over 64 KiB, and [`Error::Storage`](crate::Error::Storage).
+    #[doc(hidden)]
     pub async fn swap_setting(
         &self,
         name: &str,

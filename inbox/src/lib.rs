@@ -57,6 +57,7 @@ mod limits;
 mod model;
 mod phase;
 pub mod policy;
+#[doc(hidden)]
 pub mod present;
 mod store;
 mod worker;

@@ -3,7 +3,9 @@
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use sayso_protocol::{Action, Control, FieldValue, FileChange, NonBlank, SelectOption, Selection};
+use sayso_protocol::{
+    Action, FieldControl, FieldValue, FileChange, NonBlank, SelectOption, Selection,
+};
 use similar::{Algorithm, ChangeTag, DiffOp, capture_diff_slices_deadline, group_diff_ops};
 
 use crate::Error;
@@ -85,7 +87,7 @@ fn hunks(change: &FileChange, context: Option<u8>, deadline: Instant) -> Vec<Hun
 /// option a word `names`, and what it takes for `yes_or_no`. No error quotes a word, which may be a
 /// secret.
 pub fn field_value(
-    control: &Control,
+    control: &FieldControl,
     words: &[&str],
     names: impl for<'a> Fn(&'a [SelectOption], &str) -> Option<&'a SelectOption>,
     yes_or_no: impl Fn(&str) -> Option<bool>,
@@ -105,7 +107,7 @@ pub fn field_value(
     };
     Ok(match (control, words) {
         (
-            Control::MultiSelect {
+            FieldControl::MultiSelect {
                 options,
                 allow_other,
                 ..
@@ -126,18 +128,18 @@ pub fn field_value(
             }
             FieldValue::MultiSelect { values, other }
         }
-        (Control::Text { .. }, [text]) => {
+        (FieldControl::Text { .. }, [text]) => {
             FieldValue::Text(NonBlank::new(text).map_err(|invalid| unfit(invalid.message()))?)
         }
         (
-            Control::SingleSelect {
+            FieldControl::SingleSelect {
                 options,
                 allow_other,
             },
             [word],
         ) => FieldValue::SingleSelect(select(options, *allow_other, word)?),
-        (Control::Boolean, [word]) => FieldValue::Boolean(boolean(word)?),
-        (Control::Confirmation { .. }, [word]) => FieldValue::Confirmation(boolean(word)?),
+        (FieldControl::Boolean, [word]) => FieldValue::Boolean(boolean(word)?),
+        (FieldControl::Confirmation { .. }, [word]) => FieldValue::Confirmation(boolean(word)?),
         _ => return Err(unfit("takes one value; quote one that has spaces")),
     })
 }

@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use crate::codec::{Members, unique, within_depth};
+use crate::codec::{MAX_DEPTH, Members, unique, within_depth};
 use crate::invalid::require;
 use crate::support::{Declared, Offered, canonical};
-use crate::{ErrorObject, Id, Invalid, MAX_DEPTH};
+use crate::{ErrorObject, Id, Invalid};
 
 record! {
     /// How a provider takes a host's tools and instructions (H1). The default is not at all.

@@ -17,6 +17,8 @@
 //! them to their limits (see [`Line::fit`]), since such text comes from agents and is only shown.
 //! What a person decides on, an [`Action`] or a [`WorkspacePath`], is never altered.
 //!
+//! An enum is exhaustive where version 11 lists all its values and this crate covers them.
+//!
 //! Rule ids such as W1 or D13 are those of the protocol reference, `docs/protocol.md`.
 
 #[macro_use]
@@ -52,7 +54,7 @@ pub use approval::{
     SubjectKind,
 };
 pub use capabilities::{ArtifactKind, Capabilities, FileChanges};
-pub use codec::{MAX_DEPTH, Wire};
+pub use codec::Wire;
 pub use configuration::{Configuration, SelectedConfiguration, Setting, SettingKind, SettingValue};
 pub use decision::{Choice, ChoiceConsequence, DecisionRequest, DecisionResponse};
 pub use digest::Digest;
@@ -64,7 +66,7 @@ pub use event::{
     Event, Item, ItemKind, ItemStatus, Outcome, Payload, ProviderRefs, StreamKind, TurnState,
 };
 pub use form::{
-    Control, ElicitationRequest, Field, FieldAnswer, FieldKind, FieldValue, SelectOption,
+    ElicitationRequest, Field, FieldAnswer, FieldControl, FieldKind, FieldValue, SelectOption,
     Selection, Sensitivity,
 };
 pub use host::{

@@ -230,14 +230,6 @@ impl InterruptInput {
             requested_at: None,
         }
     }
-
-    /// Says when that was asked.
-    pub fn with_requested_at(self, requested_at: Time) -> Self {
-        Self {
-            requested_at: Some(requested_at),
-            ..self
-        }
-    }
 }
 
 words! {

@@ -39,6 +39,7 @@ mod clock;
 mod error;
 mod guard;
 mod host;
+#[doc(hidden)]
 pub mod life;
 
 pub use async_trait::async_trait;

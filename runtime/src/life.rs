@@ -9,8 +9,7 @@
 //!      └─ stop ▶ withdrawn | expired | session_closed | failed
 //! ```
 //!
-//! The guard drives one [`Life`] for each open question. Adapters and ordinary hosts never need
-//! this module: it is public for hosts that keep interactions in a store of their own.
+//! The guard drives one [`Life`] for each open question, and the inbox one for each stored question.
 
 use sayso_protocol::{
     Answer, Category, ErrorObject, Question, Receipt, RequestState, Terminal, Time,

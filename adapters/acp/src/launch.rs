@@ -34,6 +34,7 @@ pub struct Launch {
 
 impl Launch {
     /// Runs `command`, a program and its arguments, in this process's environment.
+    #[doc(hidden)]
     pub fn new(command: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
         Self {
             command: command.into_iter().map(Into::into).collect(),
@@ -81,18 +82,21 @@ impl Launch {
     }
 
     /// Calls it a flood when one process writes more than this in all. There is no such limit by default.
+    #[doc(hidden)]
     pub fn with_output_limit(mut self, lines: u64, bytes: u64) -> Self {
         self.output_limit = Some(Volume { lines, bytes });
         self
     }
 
     /// Shows `hook` each process that is started.
+    #[doc(hidden)]
     pub fn on_spawn(mut self, hook: impl Fn(&Process) + Send + Sync + 'static) -> Self {
         self.on_spawn = Some(Arc::new(hook));
         self
     }
 
     /// Finds the program, without running it.
+    #[doc(hidden)]
     pub fn program(&self) -> Result<PathBuf, LaunchError> {
         let program = self
             .command
@@ -121,6 +125,7 @@ impl Launch {
     }
 
     /// Starts the agent in `directory`. Needs a tokio runtime with I/O and time enabled.
+    #[doc(hidden)]
     pub fn spawn(
         &self,
         directory: &Path,

@@ -1,7 +1,6 @@
 //! Any [Agent Client Protocol](https://agentclientprotocol.com) agent as a Sayso provider.
 //!
 //! A [`Profile`] says how to launch an agent so that it asks. [`AcpAdapter`] makes a provider of it.
-//! The modules [`process`] and [`frame`] are the transport beneath, for clients of one's own.
 //!
 //! ```no_run
 //! use sayso_acp::{AcpAdapter, Profile};
@@ -27,11 +26,16 @@
 //! ```
 
 mod adapter;
+#[doc(hidden)]
 pub mod frame;
 mod launch;
+#[doc(hidden)]
 pub mod process;
 mod profile;
 
 pub use adapter::{AcpAdapter, AcpSession};
-pub use launch::{Launch, LaunchError};
-pub use profile::{Offline, Profile, ProfileError, Scratch};
+pub use frame::Direction;
+pub use launch::Launch;
+pub use profile::{Profile, ProfileError};
+#[doc(hidden)]
+pub use {launch::LaunchError, profile::Offline, profile::Scratch};

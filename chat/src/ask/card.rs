@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use sayso_inbox::present::{Hunk, diffs};
-use sayso_inbox::protocol::{Action, Consequence, Control, FileChange, Question};
+use sayso_inbox::protocol::{Action, Consequence, FieldControl, FileChange, Question};
 use sayso_inbox::{Entry, Kind, PendingApproval};
 use serde_json::Value;
 
@@ -56,7 +56,7 @@ pub(super) fn question(entry: &Entry, shown: &PendingApproval) -> Vec<Line> {
         (Question::Form(form), _) => {
             card.prose(Tone::Plain, form.prompt());
             if let [field] = form.fields()
-                && let Control::Confirmation { confirm_label } = field.control()
+                && let FieldControl::Confirmation { confirm_label } = field.control()
             {
                 if **field.label() != **form.prompt() {
                     card.prose(Tone::Plain, field.label());

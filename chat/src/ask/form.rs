@@ -3,7 +3,7 @@
 use sayso_inbox::Choice;
 use sayso_inbox::present::field_value;
 use sayso_inbox::protocol::{
-    Answer, Control, ElicitationRequest, Field, FieldAnswer, Invalid, Question, SelectOption,
+    Answer, ElicitationRequest, Field, FieldAnswer, FieldControl, Invalid, Question, SelectOption,
     Sensitivity,
 };
 
@@ -46,7 +46,8 @@ impl Filling {
             .into_iter()
             .for_each(|text| card.prose(Tone::Faint, text));
         match field.control() {
-            Control::SingleSelect { options, .. } | Control::MultiSelect { options, .. } => {
+            FieldControl::SingleSelect { options, .. }
+            | FieldControl::MultiSelect { options, .. } => {
                 for (index, option) in options.iter().enumerate() {
                     let label: &str = if option.label().is_empty() {
                         option.value()
@@ -60,7 +61,7 @@ impl Filling {
                         .for_each(|text| card.under(Line::faint(text)));
                 }
             }
-            Control::Confirmation { confirm_label } => {
+            FieldControl::Confirmation { confirm_label } => {
                 card.prose(Tone::Faint, &format!("Yes means: {confirm_label}"))
             }
             _ => {}
@@ -159,13 +160,13 @@ impl Filling {
 fn wanted(field: &Field) -> String {
     let own = |allowed: bool| if allowed { ", or your own words" } else { "" };
     match field.control() {
-        Control::Text {
+        FieldControl::Text {
             multiline: true,
             max_length,
         } => format!("up to {max_length} characters (Alt-Enter adds a line)"),
-        Control::Text { max_length, .. } => format!("up to {max_length} characters"),
-        Control::SingleSelect { allow_other, .. } => format!("a number{}", own(*allow_other)),
-        Control::MultiSelect {
+        FieldControl::Text { max_length, .. } => format!("up to {max_length} characters"),
+        FieldControl::SingleSelect { allow_other, .. } => format!("a number{}", own(*allow_other)),
+        FieldControl::MultiSelect {
             allow_other,
             max_selections,
             ..
@@ -175,19 +176,19 @@ fn wanted(field: &Field) -> String {
                 own(*allow_other)
             )
         }
-        Control::Boolean | Control::Confirmation { .. } => "y or n".into(),
+        FieldControl::Boolean | FieldControl::Confirmation { .. } => "y or n".into(),
     }
 }
 
-fn words<'a>(control: &Control, line: &'a str) -> Vec<&'a str> {
+fn words<'a>(control: &FieldControl, line: &'a str) -> Vec<&'a str> {
     match control {
-        Control::Text {
+        FieldControl::Text {
             multiline: true, ..
         } => vec![line],
         // A pasted line often brings its line feed along.
-        Control::Text { .. } => vec![line.trim_matches('\n')],
+        FieldControl::Text { .. } => vec![line.trim_matches('\n')],
         // Parted here, so that an option called "1,2" cannot stand in for the first two.
-        Control::MultiSelect { .. } => line
+        FieldControl::MultiSelect { .. } => line
             .split(',')
             .map(str::trim)
             .filter(|word| !word.is_empty())

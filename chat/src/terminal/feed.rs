@@ -96,28 +96,30 @@ async fn look_up(client: &Client, event: &Event) -> Result<Option<News>, Error> 
     Ok(Some(match &event.kind {
         EventKind::State {
             state: RunState::Queued,
+            ..
         } => News::Sent(run.clone(), client.exchange(run).await?.message),
-        EventKind::State { state } if state.has_ended() => {
+        EventKind::State { state, .. } if state.has_ended() => {
             News::Ended(client.run(run).await?.into())
         }
-        EventKind::Text { text } => News::Text(text.clone()),
+        EventKind::Text { text, .. } => News::Text(text.clone()),
         EventKind::Thought { .. } => News::Thought,
         EventKind::Tool(tool) => News::Tool(tool.clone()),
-        EventKind::Notice { text } => News::Notice(text.clone()),
+        EventKind::Notice { text, .. } => News::Notice(text.clone()),
         EventKind::Cancelling => News::Stopping,
         EventKind::Restarted => {
             News::Notice("The agent's process was lost, so this step starts again.".into())
         }
-        EventKind::Asked { question_id } => match client.question(question_id).await? {
+        EventKind::Asked { question_id, .. } => match client.question(question_id).await? {
             entry if entry.state == EntryState::Pending => News::Asked(entry.into()),
             _ => return Ok(None),
         },
-        EventKind::Decided { question_id } => {
+        EventKind::Decided { question_id, .. } => {
             News::Decided(client.question(question_id).await?.into())
         }
         EventKind::Ended {
             question_id,
             terminal,
+            ..
         } if terminal != "answered" => News::Lapsed(client.question(question_id).await?.into()),
         _ => return Ok(None),
     }))

@@ -5,8 +5,8 @@ use std::fmt::Display;
 use sayso_inbox::present::{DiffLine, diffs};
 use sayso_inbox::{AuditRecord, Decided, Entry, EntryState, Grant, Kind};
 use sayso_protocol::{
-    Action, Answer, ApprovalOption, Consequence, Control, Field, FieldValue, Persistence, Question,
-    SelectOption, Selection, Sensitivity, Shown,
+    Action, Answer, ApprovalOption, Consequence, Field, FieldControl, FieldValue, Persistence,
+    Question, SelectOption, Selection, Sensitivity, Shown,
 };
 
 const IRREVOCABLE: &str = "the agent remembers this, and Sayso cannot revoke it";
@@ -281,14 +281,14 @@ fn option(option: &ApprovalOption) -> String {
 
 fn field(field: &Field) -> String {
     let (takes, options, other): (_, &[SelectOption], _) = match field.control() {
-        Control::Text { max_length, .. } => {
+        FieldControl::Text { max_length, .. } => {
             (format!("text of up to {max_length} characters"), &[], false)
         }
-        Control::SingleSelect {
+        FieldControl::SingleSelect {
             options,
             allow_other,
         } => ("one value".into(), options, *allow_other),
-        Control::MultiSelect {
+        FieldControl::MultiSelect {
             options,
             allow_other,
             max_selections,
@@ -297,8 +297,8 @@ fn field(field: &Field) -> String {
             options,
             *allow_other,
         ),
-        Control::Boolean => ("yes or no".into(), &[], false),
-        Control::Confirmation { confirm_label } => {
+        FieldControl::Boolean => ("yes or no".into(), &[], false),
+        FieldControl::Confirmation { confirm_label } => {
             (format!("yes ({confirm_label}) or no"), &[], false)
         }
     };

@@ -262,12 +262,8 @@ fn hostile_names_stay_text() {
     );
 
     let output = run(&[RESPONSES, &["--format", "json"]].concat(), input).stdout;
-    assert!(
-        output
-            .trim_ascii_end()
-            .iter()
-            .all(|byte| (b' '..=b'~').contains(byte))
-    );
+    let printed = String::from_utf8_lossy(&output);
+    assert!(printed.contains(r"/\u001b[2J\n\u009b\u202e~1~0😀"));
     assert_eq!(
         json_lines(&output)[0]["errors"][0]["pointer"],
         "/\x1b[2J\n\u{9b}\u{202e}~1~0😀"

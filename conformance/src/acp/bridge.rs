@@ -38,7 +38,12 @@ pub(super) fn serve(agent: &Arc<Agent>, stage: &Stage) -> io::Result<Server> {
 }
 
 fn answer(agent: &Agent, stage: &Stage, request: &Request) -> Result<http::Reply, Stop> {
-    let history: Vec<_> = request.history().iter().cloned().map(neutral).collect();
+    let history: Vec<_> = request
+        .history()
+        .iter()
+        .cloned()
+        .filter_map(neutral)
+        .collect();
     let reply = stage.model().ask(&history);
     if reply.stalls() {
         return Ok(http::Reply::stall(reply.text()));
@@ -50,13 +55,14 @@ fn answer(agent: &Agent, stage: &Stage, request: &Request) -> Result<http::Reply
     Ok(http::Reply::say(reply.text()).with_calls(calls.collect::<Result<Vec<_>, _>>()?))
 }
 
-fn neutral(message: http::Message) -> Message {
-    match message {
+fn neutral(message: http::Message) -> Option<Message> {
+    Some(match message {
         http::Message::User(text) => Message::User(text),
         http::Message::Assistant(text) => Message::Assistant(text),
         http::Message::Call { id, .. } => Message::Call { id },
         http::Message::Result { id, text, is_error } => Message::Result { id, text, is_error },
-    }
+        _ => return None,
+    })
 }
 
 /// Puts a scripted call in terms of the tools that the agent offers.

@@ -30,6 +30,7 @@ impl Subject {
 
     /// The ACP adapter itself, as a host gets it, in front of an agent that is known to be correct.
     /// Its trust question is on, and it is put through the checks of adapters too.
+    #[doc(hidden)]
     pub fn acp_adapter(profile: Profile) -> Self {
         Self::of_agent(profile, true)
     }

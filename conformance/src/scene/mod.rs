@@ -313,10 +313,9 @@ impl Scene {
             let closed = self.seat().session.close(CloseReason::Shutdown).await;
             self.audit().await?;
             match closed {
-                Err(error @ Error::Cleanup { .. }) => {
-                    let is_late = error.to_string().contains("did not finish closing");
-                    if is_late || attempt == CLOSE_ATTEMPTS {
-                        return Err(Stop::fail("the session closes", error));
+                Err(ref failure @ Error::Cleanup { ref error, .. }) => {
+                    if error.code().as_str() == "cleanup_timeout" || attempt == CLOSE_ATTEMPTS {
+                        return Err(Stop::fail("the session closes", failure));
                     }
                 }
                 // Any other error is the fault that had ended the session, which is judged above.

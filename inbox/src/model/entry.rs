@@ -1,7 +1,7 @@
 //! A stored question, and what became of it.
 
 use sayso_protocol::{
-    Answer, Control, Digest, Field, FieldValue, Question, Sensitivity, Terminal, Time,
+    Answer, Digest, Field, FieldControl, FieldValue, Question, Sensitivity, Terminal, Time,
 };
 use serde::{Deserialize, Serialize};
 
@@ -131,8 +131,8 @@ impl Kind {
             Question::Decision(_) => Self::Trust,
             Question::Approval { .. } => Self::Permission,
             Question::Form(form) => match form.fields() {
-                [only] if matches!(only.control(), Control::Text { .. }) => Self::UserInput,
-                [only] if matches!(only.control(), Control::Confirmation { .. }) => {
+                [only] if matches!(only.control(), FieldControl::Text { .. }) => Self::UserInput,
+                [only] if matches!(only.control(), FieldControl::Confirmation { .. }) => {
                     Self::Confirmation
                 }
                 _ => Self::Elicitation,

@@ -28,16 +28,19 @@ pub struct Event {
 #[non_exhaustive]
 pub enum EventKind {
     /// The run has a new state. A run's first event is `queued`, and its last a final state.
+    #[non_exhaustive]
     State {
         /// The state.
         state: RunState,
     },
     /// The next piece of the answer.
+    #[non_exhaustive]
     Text {
         /// The piece.
         text: String,
     },
     /// A piece of the agent's reasoning, which is no part of the answer.
+    #[non_exhaustive]
     Thought {
         /// The piece.
         text: String,
@@ -45,21 +48,25 @@ pub enum EventKind {
     /// A tool call is new, or has changed.
     Tool(ToolUse),
     /// A warning for the person.
+    #[non_exhaustive]
     Notice {
         /// What to tell them.
         text: String,
     },
     /// A question is pending. One that a rule or a grant answers at once never is.
+    #[non_exhaustive]
     Asked {
         /// Which.
         question_id: QuestionId,
     },
     /// A question was decided.
+    #[non_exhaustive]
     Decided {
         /// Which.
         question_id: QuestionId,
     },
     /// A question has its terminal.
+    #[non_exhaustive]
     Ended {
         /// Which.
         question_id: QuestionId,

@@ -286,6 +286,7 @@ impl PendingApproval {
 /// The value with `***` for the strings whose keys look secret, such as `api_key`.
 ///
 /// Only strings are masked, each by its own key, so a mask cannot hide a call's structure.
+#[doc(hidden)]
 pub fn masked(value: &Value) -> Value {
     mask(value, false)
 }

@@ -5,8 +5,8 @@ use std::fmt;
 use std::time::Duration;
 
 use sayso_protocol::{
-    Action, Answer, ApprovalOption, ApprovalRequest, Control, ElicitationRequest, Field,
-    FieldAnswer, FieldValue, ItemId, Question, RequestId, Str, Subject, SubjectKind,
+    Action, Answer, ApprovalOption, ApprovalRequest, ElicitationRequest, Field, FieldAnswer,
+    FieldControl, FieldValue, ItemId, Question, RequestId, Str, Subject, SubjectKind,
 };
 use serde_json::Value;
 use tokio::sync::mpsc;
@@ -96,7 +96,7 @@ impl Step {
 
     /// Asks for a yes or a no, which only a person can give.
     pub fn confirmation(&mut self, id: &str, prompt: &str) -> Result<Permit> {
-        let control = Control::Confirmation {
+        let control = FieldControl::Confirmation {
             confirm_label: Str::fit("Confirm"),
         };
         self.ask(one_field(id, prompt, "confirmed", control)?.into())
@@ -105,7 +105,7 @@ impl Step {
 
     /// Asks for up to 4,000 characters of text.
     pub fn user_input(&mut self, id: &str, prompt: &str) -> Result<Asked<String>> {
-        let control = Control::Text {
+        let control = FieldControl::Text {
             multiline: true,
             max_length: 4000,
         };
@@ -249,7 +249,12 @@ impl Step {
     }
 }
 
-fn one_field(id: &str, prompt: &str, field: &str, control: Control) -> Result<ElicitationRequest> {
+fn one_field(
+    id: &str,
+    prompt: &str,
+    field: &str,
+    control: FieldControl,
+) -> Result<ElicitationRequest> {
     let field = Field::new(field.parse()?, prompt, control)?;
     Ok(ElicitationRequest::new(
         RequestId::new(id)?,

@@ -32,7 +32,7 @@ async fn hanging(desk: &Desk, message: &str) -> (Run, QuestionId) {
     let run = desk.ada.run(&asked.run_id).await.unwrap();
     desk.until(
         &run,
-        |event| matches!(event, EventKind::Text { text } if text.ends_with("Ran.")),
+        |event| matches!(event, EventKind::Text { text, .. } if text.ends_with("Ran.")),
     )
     .await;
     (run, first(&asked).clone())
@@ -228,10 +228,7 @@ async fn shutdown_drains_and_takes_no_more(site: &Site) {
     let stuck = phase!(|_step| std::future::pending().await);
     let stuck = desk.inbox.spawn(stuck.with_lease(LONG)).unwrap();
     desk.until(&run, |event| {
-        *event
-            == EventKind::State {
-                state: RunState::Running,
-            }
+        matches!(event, EventKind::State { state, .. } if *state == RunState::Running)
     })
     .await;
     stuck.shutdown(Duration::ZERO).await;

@@ -26,7 +26,7 @@ async fn a_run_goes_through_its_states(site: &Site) {
     let done = desk.answer(&desk.ask("ls").await, Choice::Allow).await;
     let (mut events, mut states) = (desk.ada.follow(None, 0), Vec::new());
     while states.last() != Some(&RunState::Completed) {
-        if let EventKind::State { state } = events.next().await.unwrap().kind {
+        if let EventKind::State { state, .. } = events.next().await.unwrap().kind {
             states.push(state);
         }
     }

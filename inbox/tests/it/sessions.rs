@@ -114,7 +114,7 @@ async fn a_failed_resume_starts_afresh(site: &Site) {
     let run = desk.ada.send(&id, "Go on.").await.unwrap();
     desk.until(
         &run,
-        |event| matches!(event, EventKind::Notice { text } if text.contains("afresh")),
+        |event| matches!(event, EventKind::Notice { text, .. } if text.contains("afresh")),
     )
     .await;
     assert_eq!(desk.wait(&run.id).await.status, ReplyStatus::Completed);

@@ -162,7 +162,7 @@ impl Desk {
         let run = self.ada.run(run).await.unwrap();
         self.until(
             &run,
-            |event| matches!(event, EventKind::State { state } if state.has_ended()),
+            |event| matches!(event, EventKind::State { state, .. } if state.has_ended()),
         )
         .await;
         self.wait(&run.id).await

@@ -3,7 +3,7 @@
 use crate::invalid::require;
 use crate::{
     ApprovalRequest, Capabilities, Configuration, ElicitationRequest, FileChanges, Invalid,
-    ItemKind, Payload, Question, Request, Sensitivity, StreamKind, TurnInput,
+    ItemKind, Payload, Request, Sensitivity, StreamKind, TurnInput,
 };
 
 impl Capabilities {
@@ -24,16 +24,6 @@ impl Capabilities {
         match request {
             Request::Approval(request) => self.admits_approval(request),
             Request::Elicitation(request) => self.admits_form(request),
-        }
-    }
-
-    /// Like [`Capabilities::admits_request`]. A decision passes, since
-    /// [`InteractionSupport`](crate::InteractionSupport) declares those.
-    pub fn admits_question(&self, question: &Question) -> Result<(), Invalid> {
-        match question {
-            Question::Decision(_) => Ok(()),
-            Question::Approval { request, .. } => self.admits_approval(request),
-            Question::Form(request) => self.admits_form(request),
         }
     }
 

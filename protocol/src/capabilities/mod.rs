@@ -47,8 +47,7 @@ record! {
         own requests "requests": Requests,
         own configuration "configuration": Configurable,
         own output "output": Output,
-        /// Whether the provider can tell its own version.
-        copy version_reporting "versionReporting": bool,
+        own version_reporting "versionReporting": bool,
     }
 }
 
@@ -221,14 +220,6 @@ impl Capabilities {
     pub fn with_artifact_kinds(mut self, kinds: impl IntoIterator<Item = ArtifactKind>) -> Self {
         self.output.artifact_kinds = canonical(kinds);
         self
-    }
-
-    /// Declares that the provider can tell its own version.
-    pub fn with_version_reporting(self) -> Self {
-        Self {
-            version_reporting: true,
-            ..self
-        }
     }
 
     /// Whether a session can be opened in this way.

@@ -22,7 +22,7 @@ use serde_json::Value;
 
 pub(crate) use fixed::{Fixed, UNSUPPORTED, VERSION};
 pub(crate) use list::{ascending, unique};
-pub use node::MAX_DEPTH;
+pub(crate) use node::MAX_DEPTH;
 pub(crate) use node::{Node, deserialize, from_json};
 pub(crate) use read::{Reader, read_object, read_tagged};
 pub(crate) use scalar::{MAX_INTEGER, read_word, within_depth};

@@ -11,7 +11,7 @@ use super::Codec;
 use crate::{Invalid, PROTOCOL_VERSION, Shown};
 
 /// How deep arrays and objects may nest in one document.
-pub const MAX_DEPTH: usize = 128;
+pub(crate) const MAX_DEPTH: usize = 128;
 
 pub(crate) enum Node<'a> {
     Null,

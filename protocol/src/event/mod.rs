@@ -66,11 +66,6 @@ impl Event {
     pub fn provider_refs(&self) -> Option<&ProviderRefs> {
         self.provider_refs.as_deref()
     }
-
-    /// What happened, without the rest.
-    pub fn into_payload(self) -> Payload {
-        self.payload
-    }
 }
 
 union! {
@@ -159,7 +154,7 @@ impl Payload {
     }
 
     /// Whether the event must name a turn. Warnings, diagnostics and errors need not.
-    pub fn needs_turn(&self) -> bool {
+    pub(crate) fn needs_turn(&self) -> bool {
         !matches!(
             self,
             Self::Warning(_) | Self::Diagnostic(_) | Self::Error(_)

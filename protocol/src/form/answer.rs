@@ -1,6 +1,6 @@
 //! What a person fills in, and whether it matches the form (Q4, Q5).
 
-use super::{Control, ElicitationRequest, Field, SelectOption};
+use super::{ElicitationRequest, Field, FieldControl, SelectOption};
 use crate::codec::{Codec, Defs, Emit, Member, Members, Reader, Shapes, Sink, unique};
 use crate::invalid::require;
 use crate::string::utf16_len;
@@ -128,7 +128,7 @@ impl Field {
         let other_allowed =
             |allowed| require(allowed, "Q5", &["other"], "is not allowed for this field");
         match (&self.control, value) {
-            (Control::Text { max_length, .. }, FieldValue::Text(text)) => {
+            (FieldControl::Text { max_length, .. }, FieldValue::Text(text)) => {
                 let too_long = format_args!("must be at most {max_length} UTF-16 units long");
                 require(
                     utf16_len(text) <= *max_length as usize,
@@ -138,7 +138,7 @@ impl Field {
                 )
             }
             (
-                Control::SingleSelect {
+                FieldControl::SingleSelect {
                     options,
                     allow_other,
                 },
@@ -148,7 +148,7 @@ impl Field {
                 Selection::Other(_) => other_allowed(*allow_other),
             },
             (
-                Control::MultiSelect {
+                FieldControl::MultiSelect {
                     options,
                     allow_other,
                     max_selections: max,
@@ -171,8 +171,8 @@ impl Field {
                     message,
                 )
             }
-            (Control::Boolean, FieldValue::Boolean(_))
-            | (Control::Confirmation { .. }, FieldValue::Confirmation(_)) => Ok(()),
+            (FieldControl::Boolean, FieldValue::Boolean(_))
+            | (FieldControl::Confirmation { .. }, FieldValue::Confirmation(_)) => Ok(()),
             _ => Err(Invalid::new("Q5", format!("must be \"{}\"", self.kind())).at("kind")),
         }
     }

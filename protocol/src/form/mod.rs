@@ -60,7 +60,7 @@ record! {
         /// Unique within the form.
         get field_id "fieldId": FieldId,
         /// What the person can enter.
-        get control ..: Control,
+        get control ..: FieldControl,
         /// The field's name, for people.
         get label "label": NonEmpty<200>,
         /// More about the field.
@@ -71,7 +71,7 @@ record! {
         copy sensitivity "sensitivity": Sensitivity,
     }
     check: |field| match &field.control {
-        Control::MultiSelect { options, allow_other, max_selections } => require(
+        FieldControl::MultiSelect { options, allow_other, max_selections } => require(
             *max_selections as usize <= options.len() + usize::from(*allow_other),
             "Q4",
             &["maxSelections"],
@@ -84,7 +84,7 @@ record! {
 
 impl Field {
     /// A required, ordinary field.
-    pub fn new(field_id: FieldId, label: &str, control: Control) -> Result<Self, Invalid> {
+    pub fn new(field_id: FieldId, label: &str, control: FieldControl) -> Result<Self, Invalid> {
         let (label, sensitivity) = (NonEmpty::fit(label), Sensitivity::Ordinary);
         Self {
             field_id,
@@ -121,11 +121,11 @@ impl Field {
     /// The kind of its control.
     pub fn kind(&self) -> FieldKind {
         match self.control {
-            Control::Text { .. } => FieldKind::Text,
-            Control::SingleSelect { .. } => FieldKind::SingleSelect,
-            Control::MultiSelect { .. } => FieldKind::MultiSelect,
-            Control::Boolean => FieldKind::Boolean,
-            Control::Confirmation { .. } => FieldKind::Confirmation,
+            FieldControl::Text { .. } => FieldKind::Text,
+            FieldControl::SingleSelect { .. } => FieldKind::SingleSelect,
+            FieldControl::MultiSelect { .. } => FieldKind::MultiSelect,
+            FieldControl::Boolean => FieldKind::Boolean,
+            FieldControl::Confirmation { .. } => FieldKind::Confirmation,
         }
     }
 }
@@ -133,7 +133,7 @@ impl Field {
 union! {
     part
     /// What a person can enter in a field (Q4). [`Field::new`] checks the bounds.
-    pub enum Control "Q4" by "kind" {
+    pub enum FieldControl "Q4" by "kind" {
         /// Free text.
         Text {
             /// Whether to offer more than one line.

@@ -7,10 +7,10 @@ use proptest::sample::{select, subsequence};
 
 use super::{id, json, text, time, with};
 use crate::{
-    Action, Answer, ApprovalOption, ApprovalRequest, Choice, Consequence, Control, Decision,
-    DecisionRequest, ElicitationRequest, Field, FieldAnswer, FieldValue, FileChange, Line,
-    NonBlank, Persistence, Question, Request, ScopeKind, SelectOption, Selection, Sensitivity, Str,
-    Subject, SubjectKind, Text, WorkspacePath,
+    Action, Answer, ApprovalOption, ApprovalRequest, Choice, Consequence, Decision,
+    DecisionRequest, ElicitationRequest, Field, FieldAnswer, FieldControl, FieldValue, FileChange,
+    Line, NonBlank, Persistence, Question, Request, ScopeKind, SelectOption, Selection,
+    Sensitivity, Str, Subject, SubjectKind, Text, WorkspacePath,
 };
 
 /// A decision with grants and declines in any mix. Its path is canonical; its deadline may be past.
@@ -86,24 +86,24 @@ pub fn elicitation_request() -> impl Strategy<Value = ElicitationRequest> {
         })
     };
     let control = prop_oneof![
-        (any::<bool>(), 1..=4000_u32).prop_map(|(multiline, max_length)| Control::Text {
+        (any::<bool>(), 1..=4000_u32).prop_map(|(multiline, max_length)| FieldControl::Text {
             multiline,
             max_length
         }),
-        (options(), any::<bool>()).prop_map(|(options, allow_other)| Control::SingleSelect {
+        (options(), any::<bool>()).prop_map(|(options, allow_other)| FieldControl::SingleSelect {
             options,
             allow_other
         }),
         (options(), any::<bool>(), 1..=5_u32).prop_map(|(options, allow_other, max)| {
             let max_selections = max.min(options.len() as u32 + u32::from(allow_other));
-            Control::MultiSelect {
+            FieldControl::MultiSelect {
                 options,
                 allow_other,
                 max_selections,
             }
         }),
-        Just(Control::Boolean),
-        text().prop_map(|label| Control::Confirmation {
+        Just(FieldControl::Boolean),
+        text().prop_map(|label| FieldControl::Confirmation {
             confirm_label: Str::fit(&label)
         }),
     ];
@@ -209,8 +209,10 @@ fn field_answer(field: &Field) -> BoxedStrategy<Option<FieldAnswer>> {
         })
     };
     let value = match *field.control() {
-        Control::Text { max_length, .. } => free(max_length).prop_map(FieldValue::Text).boxed(),
-        Control::SingleSelect {
+        FieldControl::Text { max_length, .. } => {
+            free(max_length).prop_map(FieldValue::Text).boxed()
+        }
+        FieldControl::SingleSelect {
             ref options,
             allow_other,
         } => (select(values(options)), maybe(free(4000)))
@@ -219,7 +221,7 @@ fn field_answer(field: &Field) -> BoxedStrategy<Option<FieldAnswer>> {
                 FieldValue::SingleSelect(other.unwrap_or(Selection::Value(value)))
             })
             .boxed(),
-        Control::MultiSelect {
+        FieldControl::MultiSelect {
             ref options,
             allow_other,
             max_selections,
@@ -233,8 +235,10 @@ fn field_answer(field: &Field) -> BoxedStrategy<Option<FieldAnswer>> {
                 })
                 .boxed()
         }
-        Control::Boolean => any::<bool>().prop_map(FieldValue::Boolean).boxed(),
-        Control::Confirmation { .. } => any::<bool>().prop_map(FieldValue::Confirmation).boxed(),
+        FieldControl::Boolean => any::<bool>().prop_map(FieldValue::Boolean).boxed(),
+        FieldControl::Confirmation { .. } => {
+            any::<bool>().prop_map(FieldValue::Confirmation).boxed()
+        }
     };
     let (field_id, required) = (field.field_id().clone(), field.required());
     (value, any::<bool>())

@@ -26,7 +26,6 @@ pub fn capabilities() -> impl Strategy<Value = Capabilities> {
         Capabilities::with_steering,
         Capabilities::with_streaming,
         Capabilities::with_plans,
-        Capabilities::with_version_reporting,
     ];
     let first = select(vec![ApprovalSupport::once(), ApprovalSupport::remembered()]);
     let approvals = (

@@ -189,16 +189,6 @@ strings! {
     ProviderKey = ProviderKey(100);
 }
 
-impl WorkspacePath {
-    /// Whether the path starts at the root and has no `.`, `..` or `//`. Parsing does not ask
-    /// this; showing the request to a person does (L2).
-    pub fn is_canonical(&self) -> bool {
-        self.starts_with('/')
-            && !self.contains("//")
-            && !self.split('/').any(|step| step == "." || step == "..")
-    }
-}
-
 impl<const N: usize> NonEmpty<N> {
     pub(crate) fn pieces(text: &str) -> impl Iterator<Item = Self> {
         pieces::<N>(text).map(|piece| Self(piece.into()))

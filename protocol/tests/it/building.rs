@@ -47,14 +47,14 @@ fn builders_refuse_what_the_parser_would() {
 
     let field = |control| Field::new(FieldId::fit("f"), "Label", control);
     assert_eq!(
-        fault(field(Control::Text {
+        fault(field(FieldControl::Text {
             multiline: false,
             max_length: 0
         })),
         "/maxLength Q4"
     );
     let options = vec![SelectOption::new(Line::fit("a"), "A"); 2];
-    let select = Control::SingleSelect {
+    let select = FieldControl::SingleSelect {
         options,
         allow_other: false,
     };

@@ -93,16 +93,6 @@ fn long_text_is_measured_exactly() {
 }
 
 #[test]
-fn only_an_absolute_path_without_detours_is_canonical() {
-    let is_canonical = |path| WorkspacePath::new(path).unwrap().is_canonical();
-    assert_eq!(["/", "/a/.b/c..", "/a b"].map(is_canonical), [true; 3]);
-    assert_eq!(
-        ["a", "//a", "/a//b", "/a/.", "/a/../b"].map(is_canonical),
-        [false; 5]
-    );
-}
-
-#[test]
 fn a_time_keeps_its_text_and_knows_its_instant() {
     for (text, millis) in [
         ("1970-01-01T00:00Z", 0),

@@ -63,20 +63,12 @@ impl State {
     ) -> Result<(), Error> {
         self.usable()?;
         let declaration = &self.settings.declaration;
-        let undeclared = |what| {
-            let message = format!("the adapter does not declare {what}");
-            Err(Error::refused("input_capability_mismatch", message))
-        };
-        let mode = input.interaction_mode();
-        if !declaration
-            .capabilities()
-            .interaction_modes()
-            .contains(&mode)
-        {
-            return undeclared(format!("the interaction mode {mode}"));
+        let undeclared = |message: &str| Err(Error::refused("input_capability_mismatch", message));
+        if let Err(invalid) = declaration.capabilities().admits_turn(&input) {
+            return undeclared(invalid.message());
         }
         if let Some(level) = thinking_level.filter(|l| !declaration.thinking_levels().contains(l)) {
-            return undeclared(format!("the thinking level {level}"));
+            return undeclared(&format!("the thinking level {level} is not declared"));
         }
         let busy = |turn: &RunningTurn| turn.due.is_none() && !turn.is_being_interrupted();
         if self.next_turn.is_some() || self.turn.as_ref().is_some_and(busy) {

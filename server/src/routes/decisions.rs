@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use axum::Json;
 use sayso_inbox::protocol::{
-    Answer, Control, Digest, FieldAnswer, FieldValue, Invalid, Question, Selection, Shown,
+    Answer, Digest, FieldAnswer, FieldControl, FieldValue, Invalid, Question, Selection, Shown,
 };
 use sayso_inbox::{Choice, Decide, Entry, Reply};
 use schemars::JsonSchema;
@@ -199,20 +199,20 @@ fn form(question: &Question, answers: BTreeMap<String, Option<Entered>>) -> Resu
     Ok(Answer::Form(fields))
 }
 
-fn typed(control: &Control, entered: Entered) -> Result<Option<FieldValue>, Invalid> {
+fn typed(control: &FieldControl, entered: Entered) -> Result<Option<FieldValue>, Invalid> {
     Ok(Some(match (control, entered) {
-        (Control::Text { .. }, Entered::One(Picked::Value(text))) => {
+        (FieldControl::Text { .. }, Entered::One(Picked::Value(text))) => {
             FieldValue::Text(text.parse()?)
         }
-        (Control::Boolean, Entered::Flag(flag)) => FieldValue::Boolean(flag),
-        (Control::Confirmation { .. }, Entered::Flag(flag)) => FieldValue::Confirmation(flag),
-        (Control::SingleSelect { .. }, Entered::One(picked)) => {
+        (FieldControl::Boolean, Entered::Flag(flag)) => FieldValue::Boolean(flag),
+        (FieldControl::Confirmation { .. }, Entered::Flag(flag)) => FieldValue::Confirmation(flag),
+        (FieldControl::SingleSelect { .. }, Entered::One(picked)) => {
             FieldValue::SingleSelect(match picked {
                 Picked::Value(value) => Selection::Value(value.parse()?),
                 Picked::Other { other } => Selection::Other(other.parse()?),
             })
         }
-        (Control::MultiSelect { .. }, Entered::Several(all)) => {
+        (FieldControl::MultiSelect { .. }, Entered::Several(all)) => {
             let (mut values, mut free) = (Vec::new(), None);
             for picked in all {
                 match picked {

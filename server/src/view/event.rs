@@ -61,7 +61,7 @@ impl StreamEvent {
             Ok::<_, Error>(Happened::Question { change, question })
         };
         let happened = match event.kind {
-            EventKind::State { state } => {
+            EventKind::State { state, .. } => {
                 let (mut message, mut error) = (None, None);
                 if event.sequence == event.run_id.sequence() + 1 {
                     message = Some(client.exchange(&event.run_id).await?.message);
@@ -74,12 +74,12 @@ impl StreamEvent {
                     error,
                 }
             }
-            EventKind::Text { text } => Happened::Text { text },
-            EventKind::Thought { text } => Happened::Thought { text },
-            EventKind::Notice { text } => Happened::Notice { text },
+            EventKind::Text { text, .. } => Happened::Text { text },
+            EventKind::Thought { text, .. } => Happened::Thought { text },
+            EventKind::Notice { text, .. } => Happened::Notice { text },
             EventKind::Tool(tool) => Happened::Tool(tool),
-            EventKind::Asked { question_id } => question("asked", &question_id).await?,
-            EventKind::Decided { question_id } => question("decided", &question_id).await?,
+            EventKind::Asked { question_id, .. } => question("asked", &question_id).await?,
+            EventKind::Decided { question_id, .. } => question("decided", &question_id).await?,
             EventKind::Ended { question_id, .. } => question("ended", &question_id).await?,
             EventKind::Cancelling => Happened::Cancelling,
             EventKind::Restarted => Happened::Restarted,

@@ -1,7 +1,7 @@
 //! A form's fields and answers, ready to display.
 
 use sayso_inbox::protocol::{
-    Control, Field, FieldAnswer, FieldValue, SelectOption, Selection, Sensitivity,
+    Field, FieldAnswer, FieldControl, FieldValue, SelectOption, Selection, Sensitivity,
 };
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -52,22 +52,22 @@ impl From<&Field> for ShownField {
             ..Self::default()
         };
         match field.control() {
-            Control::Text {
+            FieldControl::Text {
                 multiline,
                 max_length,
             } => {
                 (shown.multiline, shown.max_length) = (*multiline, Some(*max_length));
             }
-            Control::SingleSelect { allow_other, .. } => shown.allow_other = *allow_other,
-            Control::MultiSelect {
+            FieldControl::SingleSelect { allow_other, .. } => shown.allow_other = *allow_other,
+            FieldControl::MultiSelect {
                 allow_other,
                 max_selections,
                 ..
             } => {
                 (shown.allow_other, shown.max_selections) = (*allow_other, Some(*max_selections));
             }
-            Control::Boolean => {}
-            Control::Confirmation { confirm_label } => {
+            FieldControl::Boolean => {}
+            FieldControl::Confirmation { confirm_label } => {
                 shown.confirm_label = Some(line(confirm_label))
             }
         }
@@ -117,7 +117,9 @@ impl ShownAnswer {
 
 fn options(field: &Field) -> &[SelectOption] {
     match field.control() {
-        Control::SingleSelect { options, .. } | Control::MultiSelect { options, .. } => options,
+        FieldControl::SingleSelect { options, .. } | FieldControl::MultiSelect { options, .. } => {
+            options
+        }
         _ => &[],
     }
 }

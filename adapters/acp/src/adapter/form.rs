@@ -8,8 +8,8 @@ use agent_client_protocol_schema::v1::{
 use sayso_runtime::{
     AdapterError,
     protocol::{
-        Answer, Control, ElicitationRequest, Field, FieldId, FieldValue, Invalid, Line, NonEmpty,
-        Question, RequestId, SelectOption, Selection,
+        Answer, ElicitationRequest, Field, FieldControl, FieldId, FieldValue, Invalid, Line,
+        NonEmpty, Question, RequestId, SelectOption, Selection,
     },
 };
 use serde_json::{Value, json};
@@ -79,7 +79,7 @@ impl Form {
             .filter_map(Property::field)
             .collect::<Result<Vec<_>, _>>()?;
         if fields.is_empty() {
-            let control = Control::Confirmation {
+            let control = FieldControl::Confirmation {
                 confirm_label: "Accept".parse()?,
             };
             fields.push(Field::new("accept".parse()?, "Accept?", control)?);
@@ -138,7 +138,7 @@ impl Property {
         }))
     }
 
-    fn control(&self) -> Option<Control> {
+    fn control(&self) -> Option<FieldControl> {
         let options: Vec<_> = self
             .choices()
             .iter()
@@ -146,29 +146,29 @@ impl Property {
             .map(select_option)
             .collect();
         Some(match &self.schema {
-            Schema::String(_) if !options.is_empty() => Control::SingleSelect {
+            Schema::String(_) if !options.is_empty() => FieldControl::SingleSelect {
                 options,
                 allow_other: false,
             },
             Schema::String(text) => {
                 let max_length = text.max_length.unwrap_or(MOST_TEXT).clamp(1, MOST_TEXT);
-                Control::Text {
+                FieldControl::Text {
                     multiline: false,
                     max_length,
                 }
             }
             // The contract has no field for numbers.
-            Schema::Number(_) | Schema::Integer(_) => Control::Text {
+            Schema::Number(_) | Schema::Integer(_) => FieldControl::Text {
                 multiline: false,
                 max_length: 40,
             },
-            Schema::Boolean(_) => Control::Boolean,
+            Schema::Boolean(_) => FieldControl::Boolean,
             Schema::Array(list) if !options.is_empty() => {
                 let most = list
                     .max_items
                     .unwrap_or(u64::MAX)
                     .clamp(1, options.len() as u64);
-                Control::MultiSelect {
+                FieldControl::MultiSelect {
                     options,
                     allow_other: false,
                     max_selections: u32::try_from(most).ok()?,

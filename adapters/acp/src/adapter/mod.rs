@@ -106,6 +106,7 @@ impl AcpAdapter {
 
     /// Starts the same agent another way, without probing it again.
     #[must_use]
+    #[doc(hidden)]
     pub fn with_launch(self, launch: Launch) -> Self {
         Self { launch, ..self }
     }

@@ -157,11 +157,13 @@ impl Profile {
     }
 
     /// What a check needs to know about the agent.
+    #[doc(hidden)]
     pub fn offline(&self) -> &Offline {
         &self.offline
     }
 
     /// Fills the scratch home, and returns a launch that sees nothing of the operator's but `PATH`.
+    #[doc(hidden)]
     pub fn launch_offline(&self, scratch: &Scratch) -> std::io::Result<Launch> {
         self.offline.prepare(self.launch(), scratch)
     }

@@ -54,23 +54,23 @@ fn form() -> Result<ElicitationRequest, Invalid> {
     let fields = [
         field(
             "region",
-            Control::SingleSelect {
+            FieldControl::SingleSelect {
                 options: options(),
                 allow_other: false,
             },
         )?,
         field(
             "tags",
-            Control::MultiSelect {
+            FieldControl::MultiSelect {
                 options: options(),
                 allow_other: false,
                 max_selections: 2,
             },
         )?,
-        field("notify", Control::Boolean)?,
+        field("notify", FieldControl::Boolean)?,
         field(
             "token",
-            Control::Text {
+            FieldControl::Text {
                 multiline: false,
                 max_length: 99,
             },
