@@ -77,17 +77,28 @@ impl Client {
 
     /// Queues a message behind the conversation's earlier ones, or fails with [`Error::Busy`].
     pub async fn send(&self, conversation: &str, message: impl Into<Message>) -> Result<Run> {
-        let (message, capacity): (Message, _) = (message.into(), self.inbox.capacity);
-        limits::MESSAGE.check(message.text.len())?;
-        if message.text.trim().is_empty() {
-            return Err(Error::invalid("the message is blank"));
-        }
+        let (message, capacity) = (checked(message.into())?, self.inbox.capacity);
         let house = self.inbox.house_rules.clone();
         self.command(
             "send",
             (conversation.to_owned(), message),
             move |tx, who, (id, message)| tx.send(who, &id, &message, capacity, &house).map(Ok),
         )
+        .await
+    }
+
+    /// Starts a conversation with its first message. If that is refused, nothing is started.
+    pub async fn start_with(
+        &self,
+        new: NewConversation,
+        message: impl Into<Message>,
+    ) -> Result<Run> {
+        let input = (new.checked()?, checked(message.into())?);
+        let (capacity, house) = (self.inbox.capacity, self.inbox.house_rules.clone());
+        self.command("start_with", input, move |tx, who, (new, message)| {
+            let id = tx.start(who, new)?.id;
+            tx.send(who, &id, &message, capacity, &house).map(Ok)
+        })
         .await
     }
 
@@ -159,6 +170,14 @@ impl Client {
     }
 }
 
+fn checked(message: Message) -> Result<Message> {
+    limits::MESSAGE.check(message.text.len())?;
+    if message.text.trim().is_empty() {
+        return Err(Error::invalid("the message is blank"));
+    }
+    Ok(message)
+}
+
 /// Reads.
 impl Client {
     /// One conversation.
@@ -202,6 +221,12 @@ impl Client {
     /// One run.
     pub async fn run(&self, id: &str) -> Result<Run> {
         self.read(id.to_owned(), |tx, who, id| Ok(tx.run_for(who, &id)?.run))
+            .await
+    }
+
+    /// Whether a run's message was [`reserved`](Message::reserved).
+    pub async fn is_reserved(&self, run: &str) -> Result<bool> {
+        self.read(run.to_owned(), |tx, who, id| tx.is_reserved(who, &id))
             .await
     }
 

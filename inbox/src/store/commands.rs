@@ -194,6 +194,10 @@ impl Tx<'_> {
         Ok(run.run)
     }
 
+    pub(crate) fn is_reserved(&mut self, who: &Principal, id: &str) -> Result<bool> {
+        Ok(self.run_for(who, id)?.reserved)
+    }
+
     pub(crate) fn cancel(&mut self, who: &Principal, id: &str) -> Result<Run> {
         let mut row = self.run(id)?;
         who.may_chat(&row.run.owner)?;
