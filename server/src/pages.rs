@@ -1,11 +1,13 @@
 //! The inbox page and the chat widget, embedded in the binary. They are public, and hold no data.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::LazyLock;
 
 use axum::Router;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
+use sayso_inbox::protocol::Shown;
 
 /// Scripts, styles and calls from the server alone; no markup from strings; no framing.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
@@ -20,7 +22,7 @@ const STYLE: &str = "text/css; charset=utf-8";
 struct File {
     route: &'static str,
     media_type: &'static str,
-    text: &'static str,
+    text: fn() -> &'static str,
 }
 
 macro_rules! asset {
@@ -31,7 +33,7 @@ macro_rules! asset {
         File {
             route: $route,
             media_type: $media_type,
-            text: include_str!(concat!("../assets/", $path)),
+            text: || include_str!(concat!("../assets/", $path)),
         }
     };
 }
@@ -61,7 +63,11 @@ const FILES: &[File] = &[
     asset!(SCRIPT, "inbox/main.js"),
     asset!(SCRIPT, "text/inline.js"),
     asset!(SCRIPT, "text/markdown.js"),
-    asset!(SCRIPT, "text/shown.js"),
+    File {
+        route: "/assets/text/shown.js",
+        media_type: SCRIPT,
+        text: || &SHOWN,
+    },
     asset!(STYLE, "style/base.css"),
     asset!(STYLE, "style/card.css"),
     asset!(STYLE, "style/chat.css"),
@@ -69,19 +75,36 @@ const FILES: &[File] = &[
     asset!("image/svg+xml", "style/icon.svg"),
 ];
 
+/// The script that marks hidden characters. Which those are is for [`Shown`] alone to say.
+static SHOWN: LazyLock<String> = LazyLock::new(|| {
+    let is_hidden = |c: &char| {
+        Shown::line(c.encode_utf8(&mut [0; 4]))
+            .to_string()
+            .chars()
+            .ne([*c])
+    };
+    let hidden: Vec<_> = (char::MIN..=char::MAX)
+        .filter(is_hidden)
+        .map(u32::from)
+        .collect();
+    let ranges = hidden
+        .chunk_by(|a, b| a + 1 == *b)
+        .map(|run| format!(r"\u{{{:x}}}-\u{{{:x}}}", run[0], run[run.len() - 1]));
+    include_str!("../assets/text/shown.js").replace("HIDDEN_BY_SHOWN", &ranges.collect::<String>())
+});
+
 pub(crate) fn router() -> Router {
     FILES.iter().fold(Router::new(), |router, file| {
-        let mut hasher = DefaultHasher::new();
-        file.text.hash(&mut hasher);
-        let version = hasher.finish();
-        let serve = move |request: HeaderMap| async move { file.respond(version, &request) };
+        let serve = move |request: HeaderMap| async move { file.respond(&request) };
         router.route(file.route, get(serve))
     })
 }
 
 impl File {
-    fn respond(&self, version: u64, request: &HeaderMap) -> Response {
-        let tag = format!("\"{version:x}\"");
+    fn respond(&self, request: &HeaderMap) -> Response {
+        let (text, mut hasher) = ((self.text)(), DefaultHasher::new());
+        text.hash(&mut hasher);
+        let tag = format!("\"{:x}\"", hasher.finish());
         let headers = [
             (header::CONTENT_TYPE, self.media_type),
             (header::ETAG, &tag),
@@ -96,7 +119,7 @@ impl File {
         ];
         match request.get(header::IF_NONE_MATCH) {
             Some(known) if known == &tag => (StatusCode::NOT_MODIFIED, headers).into_response(),
-            _ => (headers, self.text).into_response(),
+            _ => (headers, text).into_response(),
         }
     }
 }
@@ -106,10 +129,23 @@ mod tests {
     use super::*;
 
     #[test]
+    fn the_script_hides_what_shown_hides() {
+        let class = SHOWN.split("const HIDDEN = String.raw`[").nth(1).unwrap();
+        let bounds: Vec<_> = (class.split_once(']').unwrap().0.split(r"\u{").skip(1))
+            .map(|hex| u32::from_str_radix(hex.trim_end_matches(['}', '-']), 16).unwrap())
+            .collect();
+        let in_script = bounds.chunks(2).flat_map(|range| range[0]..=range[1]);
+        let shown = Shown::line(&String::from_iter(char::MIN..=char::MAX)).to_string();
+        let escaped = (shown.split("<U+").skip(1))
+            .map(|rest| u32::from_str_radix(rest.split_once('>').unwrap().0, 16).unwrap());
+        assert!(in_script.eq(escaped));
+    }
+
+    #[test]
     fn every_module_that_is_imported_is_served() {
         let mut imports = 0;
         for file in FILES {
-            for import in file.text.split("\nimport ").skip(1) {
+            for import in (file.text)().split("\nimport ").skip(1) {
                 let mut route: Vec<_> = file.route.split('/').collect();
                 route.pop();
                 for step in import.split('"').nth(1).unwrap().split('/') {

@@ -9,7 +9,7 @@ use axum::body::Body;
 use axum::response::{IntoResponse, Response};
 use futures_util::future::BoxFuture;
 use futures_util::stream::{self, Stream, StreamExt};
-use sayso_inbox::protocol::Time;
+use sayso_inbox::protocol::{Shown, Time};
 use sayso_inbox::{Event, EventKind, Query, Reply, Run};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -203,13 +203,9 @@ fn closing(reply: &Reply) -> Result<Value> {
 }
 
 fn frame(id: Option<u64>, data: &impl Serialize) -> String {
-    let mut data = serde_json::to_string(data).expect("an event has only string keys");
-    // JSON leaves these as they are, and many clients' line readers split on them.
-    for separator in ['\u{85}', '\u{2028}', '\u{2029}'] {
-        if data.contains(separator) {
-            data = data.replace(separator, &format!("\\u{:04x}", u32::from(separator)));
-        }
-    }
+    let data = serde_json::to_string(data).expect("an event has only string keys");
+    // JSON leaves U+2028 and its like as they are, and many clients' line readers split on them.
+    let data = Shown::json(&data);
     match id {
         Some(id) => format!("id: {id}\ndata: {data}\n\n"),
         None => format!("data: {data}\n\n"),

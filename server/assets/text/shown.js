@@ -1,16 +1,14 @@
-// The one way to show untrusted text. What draws nothing appears as <U+XXXX>, as in the terminal.
+// Marks up untrusted text. What draws nothing appears as <U+XXXX>, as in the terminal.
 
 import { counted, h } from "../common/dom.js";
 
-const HIDDEN = String.raw`[[\p{Cc}\p{Cf}\p{Cs}\p{Z}\p{DI}\u2800\ufff0-\uffff]--[ \n\t\ufffd]]`;
+// The server fills in the class of the characters that `sayso_protocol::Shown` escapes.
+const HIDDEN = String.raw`[HIDDEN_BY_SHOWN]`;
 // The server has escaped a question's text already; those escapes are marked like our own.
 const ESCAPED = String.raw`(?<escaped>(?:<U\+[0-9A-F]{4,6}>)+)`;
-const IN_LINE = new RegExp(String.raw`${ESCAPED}|(?<run> {32,})|(?<hidden>[${HIDDEN}\n\t]+)`, "gv");
-// Sentences keep their typographic spaces, and the joiners inside a well-formed emoji.
-const IN_PROSE = new RegExp(
-  String.raw`${ESCAPED}|(?=[^\0-~]|.\ufe0f)\p{RGI_Emoji}|(?<hidden>[${HIDDEN}--\p{Zs}]+)`,
-  "gv",
-);
+const IN_LINE = new RegExp(String.raw`${ESCAPED}|(?<run> {32,})|(?<hidden>${HIDDEN}+)`, "gv");
+// In sentences, line feeds and tabs are layout.
+const IN_PROSE = new RegExp(String.raw`${ESCAPED}|(?<hidden>[${HIDDEN}--[\n\t]]+)`, "gv");
 
 /** Past this many in one text, escapes are plain text, so that a flood cannot freeze the page. */
 const MOST_MARKS = 500;
@@ -45,7 +43,6 @@ function marked(text, pattern) {
   for (const match of text.matchAll(pattern)) {
     const { escaped, run, hidden } = match.groups ?? {};
     const label = run ? `<${counted(run.length, "space")}>` : shortened(escaped ?? escapes(hidden ?? ""));
-    if (!label) continue;
     plain += text.slice(done, match.index);
     done = match.index + match[0].length;
     if (++marks > MOST_MARKS) {

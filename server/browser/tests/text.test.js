@@ -49,6 +49,25 @@ scene(
   },
 );
 
+scene("the page escapes the same characters as the server, in all of Unicode", {}, async (scene) => {
+  const page = await scene.visit(`${scene.server.url}chat`);
+  for (let from = 0; from <= 0x10ffff; from += 0x8000) {
+    const points = Array.from({ length: 0x8000 }, (_, at) => from + at).filter((it) => it < 0xd800 || it > 0xdfff);
+    const raw = `(${String.fromCodePoint(...points)})`;
+    /** @type {string} */
+    const shown = (await scene.server.question(await scene.server.ask(`run: ${raw}`))).shown.command;
+    const [exact, prose] = await page.evaluate(
+      async ([path, raw]) => {
+        const { exact, prose } = await import(path);
+        return [exact(raw).textContent, prose(raw).textContent];
+      },
+      ["/assets/text/shown.js", raw],
+    );
+    assert(exact === shown.replace("\n", "<U+000A>"), `a line differs from U+${from.toString(16)} on`);
+    assert(prose === shown.replace("<U+0009>", "\t"), `prose differs from U+${from.toString(16)} on`);
+  }
+});
+
 scene("an edit too long to draw at once takes no yes until it is drawn", { scripted: true }, async (scene) => {
   scene.server.script({ calls: [editCall("/big", null, `${"line\n".repeat(1200)}the last\n`)] });
   const id = await scene.server.ask("Go.");
@@ -81,7 +100,7 @@ scene("Markdown becomes elements, with safe links only and no images", {}, async
     [`[bank](${site})`, `p(span(a[${site}](bank)span( (${host}))))`],
     [`![cat](${site}cat.png)`, `p(span(a[${site}cat.png](Image: cat)span( (${host}))))`],
     ["[a](javascript:alert(1)) [b](JaVaScRiPt:1) [c](data:text/html,1) [d](/inbox)", null],
-    ["a\u202eb\u{e0041} ❤️ 👩‍💻\u200d", "p(aspan(<U+202E>)bspan(<U+E0041>) ❤️ 👩‍💻span(<U+200D>))"],
+    ["a\u202eb\u{e0041} ❤\ufe0f 😀", "p(aspan(<U+202E>)bspan(<U+E0041>) ❤span(<U+FE0F>) 😀)"],
     ["[".repeat(20_000) + "*a ".repeat(10_000) + "`", null],
   ];
   for (const [at, [source, expected]] of cases.entries()) {
