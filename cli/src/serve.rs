@@ -124,9 +124,8 @@ async fn serve(args: Args) -> anyhow::Result<()> {
     }
     let stop = stop_signal()?;
     let mut server = Server::new(inbox.clone(), &host.agent, &host.workspace, token)
-        .with_worker(inbox.spawn(worker)?)
-        .with_origins(args.allow_origin)
-        .with_grace(args.grace);
+        .with_worker(inbox.spawn(worker)?, args.grace)
+        .with_origins(args.allow_origin);
     if let Some(levels) = host.thinking_levels() {
         server = server.with_thinking_levels(levels.iter().copied());
     }

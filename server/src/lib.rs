@@ -5,6 +5,8 @@
 //! `docs/server.md`, describes the routes.
 //!
 //! ```no_run
+//! use std::time::Duration;
+//!
 //! use sayso_inbox::{Database, Inbox, Worker, runtime::Provider};
 //! use sayso_server::{Server, Token};
 //!
@@ -15,8 +17,10 @@
 //! println!("http://127.0.0.1:8000/#token={secret}");
 //!
 //! let listener = tokio::net::TcpListener::bind("127.0.0.1:8000").await?;
-//! let server = Server::new(inbox, "coder", "/srv/shop", token).with_worker(worker);
-//! server.serve(listener, stop).await;
+//! Server::new(inbox, "coder", "/srv/shop", token)
+//!     .with_worker(worker, Duration::from_secs(5))
+//!     .serve(listener, stop)
+//!     .await;
 //! # Ok(())
 //! # }
 //! ```
@@ -41,5 +45,6 @@ pub use crate::error::SetupError;
 pub use crate::origin::Origin;
 pub(crate) use crate::server::App;
 pub use crate::server::Server;
-pub use crate::token::{OPERATOR, Token};
+pub(crate) use crate::token::OPERATOR;
+pub use crate::token::Token;
 pub use crate::webhook::Webhook;

@@ -30,8 +30,7 @@ pub struct Server {
     pub(crate) thinking_levels: Option<Vec<ThinkingLevel>>,
     pub(crate) origins: Vec<Origin>,
     webhook: Option<Webhook>,
-    worker: Option<WorkerHandle>,
-    grace: Duration,
+    worker: Option<(WorkerHandle, Duration)>,
 }
 
 /// What the handlers share.
@@ -59,21 +58,16 @@ impl Server {
             origins: Vec::new(),
             webhook: None,
             worker: None,
-            grace: Duration::from_secs(10),
         }
     }
 
-    /// Shuts this worker down when the server stops. Without one, runs are left to other workers.
-    pub fn with_worker(self, worker: WorkerHandle) -> Self {
+    /// Shuts this worker down when the server stops, and gives its runs `grace` to end. Without
+    /// one, runs are left to other workers.
+    pub fn with_worker(self, worker: WorkerHandle, grace: Duration) -> Self {
         Self {
-            worker: Some(worker),
+            worker: Some((worker, grace)),
             ..self
         }
-    }
-
-    /// How long the worker's runs have to end when the server stops. The default is 10 seconds.
-    pub fn with_grace(self, grace: Duration) -> Self {
-        Self { grace, ..self }
     }
 
     /// Gives each conversation a new folder inside the workspace.
@@ -133,8 +127,8 @@ impl Server {
 
         let mut connections = listen::accept(&app, router, listener, stop).await;
         app.draining.cancel();
-        if let Some(worker) = worker {
-            worker.shutdown(app.server.grace).await;
+        if let Some((worker, grace)) = worker {
+            worker.shutdown(grace).await;
         }
         app.halted.cancel();
         let all_ended = async { while connections.join_next().await.is_some() {} };

@@ -13,12 +13,13 @@ use subtle::ConstantTimeEq;
 use crate::error::{Refusal, Result, SetupError};
 
 /// The name under which the holder of the operator's token owns conversations and decides.
-pub const OPERATOR: &str = "operator";
+pub(crate) const OPERATOR: &str = "operator";
 
 /// Marks a minted token, so that other wrong tokens cost no look-up.
 const MINTED: &str = "sayso_user_";
 
-/// The operator's token, which has every right. It holds only the token's hash.
+/// The operator's token, which has every right. Its holder owns conversations and decides under the
+/// name `operator`. This type holds only the token's hash.
 #[derive(Clone)]
 pub struct Token([u8; 32]);
 

@@ -35,9 +35,8 @@ fn serve(worker: Worker) -> Embedded {
             Token::new("secret").unwrap(),
         );
         let server = server
-            .with_worker(worker)
-            .with_thinking_levels([])
-            .with_grace(Duration::from_secs(120));
+            .with_worker(worker, Duration::from_secs(120))
+            .with_thinking_levels([]);
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         tokio::spawn(server.serve(listener, stop.clone().notified_owned()));
