@@ -1,12 +1,13 @@
 //! Counters, in Prometheus's text format.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use axum::http::StatusCode;
+use sayso_inbox::QuestionId;
 
 /// Upper bounds in seconds. A reply waits for the agent, so they reach far.
 const BUCKETS: [f64; 8] = [0.005, 0.025, 0.1, 0.5, 2.5, 10.0, 60.0, 300.0];
@@ -17,8 +18,10 @@ pub(crate) struct Metrics {
     routes: Mutex<BTreeMap<String, Route>>,
     /// Each open stream holds a clone.
     pub(crate) streams: Arc<()>,
-    pub(crate) yeses: Counter,
-    pub(crate) other_answers: Counter,
+    yeses: Counter,
+    other_answers: Counter,
+    /// The questions that were counted last.
+    counted: Mutex<VecDeque<QuestionId>>,
     pub(crate) announced: Counter,
     pub(crate) failed_announcements: Counter,
 }
@@ -56,6 +59,19 @@ impl Metrics {
         route.seconds += seconds;
         for (count, bound) in route.buckets.iter_mut().zip(BUCKETS) {
             *count += u64::from(seconds <= bound);
+        }
+    }
+
+    /// Copies of one request that arrive together each seem to be the first, and count as one.
+    pub(crate) fn count_decision(&self, question: &QuestionId, allows: bool) {
+        let mut counted = self.counted.lock().unwrap_or_else(PoisonError::into_inner);
+        if !counted.contains(question) {
+            counted.push_front(question.clone());
+            counted.truncate(256);
+            match allows {
+                true => self.yeses.add(),
+                false => self.other_answers.add(),
+            }
         }
     }
 

@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use sayso_inbox::{Client, Error, Reply, ReplyStatus, RunId};
+use sayso_inbox::{Client, Error, Reply, ReplyStatus, RunId, RunState};
 
 use crate::error::{Refusal, Result};
 use crate::extract::Caller;
 
 /// Most runs have settled by then, which spares them the look at their queue.
 const QUEUE_CHECK: Duration = Duration::from_millis(100);
-/// How long another server has to take up a run of an agent that this one does not run.
+/// How long another process has to take up a run that this one may not.
 const PICK_UP: Duration = Duration::from_secs(2);
 
 impl Caller {
@@ -24,18 +24,24 @@ impl Caller {
         reply.map_err(|refusal| refusal.of_run(run))
     }
 
-    /// Completes when another agent's run stays queued. Its worker may never come back.
+    /// Completes when the run, or the one that it is behind, stays queued for another process's
+    /// worker. That may never come back.
     async fn unattended(&self, run: &RunId) -> Result<Reply, Error> {
-        tokio::time::sleep(PICK_UP).await;
-        if self.client.run(run).await?.agent == self.app.server.agent {
-            return std::future::pending().await;
-        }
         loop {
+            tokio::time::sleep(PICK_UP).await;
+            if self.client.run(run).await?.state != RunState::Queued {
+                continue;
+            }
             let reply = self.client.reply(run).await?;
-            if reply.status == ReplyStatus::Queued {
+            let next = reply.queued_behind.as_ref().unwrap_or(run);
+            let next = self.client.run(next).await?;
+            if reply.status == ReplyStatus::Queued
+                && next.state == RunState::Queued
+                && (next.agent != self.app.server.agent
+                    || self.client.is_reserved(&next.id).await?)
+            {
                 return Ok(reply);
             }
-            tokio::time::sleep(PICK_UP).await;
         }
     }
 

@@ -74,10 +74,17 @@ pub(super) async fn start_conversation(
     key: Key,
     Body(body): Body<Start>,
 ) -> Result<Json<Started>> {
-    Ok(Json(start(&caller, &key, body).await?.into()))
+    let begin = async |new| caller.once(&key).start(new).await;
+    Ok(Json(start(&caller, &key, body, begin).await?.into()))
 }
 
-pub(super) async fn start(caller: &Caller, key: &Key, body: Start) -> Result<Conversation> {
+/// Gives a new conversation to the command `begin`. A refusal leaves no folder behind.
+pub(super) async fn start<T>(
+    caller: &Caller,
+    key: &Key,
+    body: Start,
+    begin: impl AsyncFnOnce(NewConversation) -> Result<T, sayso_inbox::Error>,
+) -> Result<T> {
     let server = &caller.app.server;
     let (folder, is_new) = match body.folder {
         Some(folder) => {
@@ -92,7 +99,7 @@ pub(super) async fn start(caller: &Caller, key: &Key, body: Start) -> Result<Con
     if let Some(owner) = &body.owner {
         new = new.with_owner(owner);
     }
-    let started = caller.once(key).start(new).await;
+    let started = begin(new).await;
     if started.is_err() && is_new {
         let _ = std::fs::remove_dir(&folder);
     }

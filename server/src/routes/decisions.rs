@@ -1,12 +1,13 @@
 //! Turns a body into the inbox's `Decide`. Whether it holds is the inbox's business.
 
 use std::collections::BTreeMap;
+use std::convert::identity;
 
 use axum::Json;
 use sayso_inbox::protocol::{
     Answer, Digest, FieldAnswer, FieldControl, FieldValue, Invalid, Question, Selection, Shown,
 };
-use sayso_inbox::{Choice, Decide, Entry, Reply};
+use sayso_inbox::{Choice, Decide, Entry, Error, PendingApproval, Reply};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -15,11 +16,22 @@ use crate::error::{Refusal, Result};
 use crate::extract::{Body, Caller, Ids, Key, Params};
 use crate::view::QuestionView;
 
+/// What `decision` may say, besides an option's id.
+const WORDS: &[&str] = &[
+    "approve",
+    "allow",
+    "allow once",
+    "allow for this session",
+    "allow for this conversation",
+    "deny",
+    "reject",
+];
+
 /// One of `decision`, `option_id`, `text` and `answers`. `/approve` and `/reject` need none.
-#[derive(Deserialize, JsonSchema)]
+#[derive(Clone, Deserialize, JsonSchema)]
 pub(super) struct Verdict {
-    /// `approve`, `allow`, `allow once`, `allow for this session`, `deny` or `reject`, in any
-    /// letter case; or an offered option's id.
+    /// `approve`, `allow`, `allow once`, `allow for this session`, `allow for this conversation`,
+    /// `deny` or `reject`, in any letter case; or an offered option's id.
     decision: Option<String>,
     /// An offered option's id, even if it reads like one of those words.
     option_id: Option<String>,
@@ -36,7 +48,7 @@ pub(super) struct Verdict {
     policy_version: Option<String>,
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(
     untagged,
     expecting = "an answer is a string, true, false, {\"other\": TEXT} or a list"
@@ -47,7 +59,7 @@ enum Entered {
     One(Picked),
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(untagged)]
 enum Picked {
     Value(String),
@@ -61,13 +73,9 @@ pub(super) async fn decide_in_conversation(
     Params(patience): Params<Patience>,
     Body(verdict): Body<Verdict>,
 ) -> Result<Json<Reply>> {
-    let decide = verdict
-        .on(&caller, &id)
-        .await?
-        .in_conversation(&conversation);
-    patience
-        .reply(&caller, &submit(&caller, &key, decide).await?.run_id)
-        .await
+    let within = |decide: Decide| decide.in_conversation(&conversation);
+    let entry = verdict.submit(&caller, &key, &id, within).await?;
+    patience.reply(&caller, &entry.run_id).await
 }
 
 pub(super) async fn decide_in_run(
@@ -77,10 +85,9 @@ pub(super) async fn decide_in_run(
     Params(patience): Params<Patience>,
     Body(verdict): Body<Verdict>,
 ) -> Result<Json<Reply>> {
-    let decide = verdict.on(&caller, &id).await?.in_run(&run);
-    patience
-        .reply(&caller, &submit(&caller, &key, decide).await?.run_id)
-        .await
+    let within = |decide: Decide| decide.in_run(&run);
+    let entry = verdict.submit(&caller, &key, &id, within).await?;
+    patience.reply(&caller, &entry.run_id).await
 }
 
 pub(super) async fn approve(
@@ -109,24 +116,60 @@ pub(super) async fn decide(
     key: Key,
     Body(verdict): Body<Verdict>,
 ) -> Result<Json<QuestionView>> {
-    let decide = verdict.on(&caller, &id).await?;
-    Ok(Json(QuestionView::from(
-        &submit(&caller, &key, decide).await?,
-    )))
-}
-
-async fn submit(caller: &Caller, key: &Key, decide: Decide) -> Result<Entry> {
-    let decided = caller.once(key).decide(decide).await?;
-    let metrics = &caller.app.metrics;
-    match &decided.entry.decision {
-        Some(decision) if !decided.repeat && decision.allows => metrics.yeses.add(),
-        Some(_) if !decided.repeat => metrics.other_answers.add(),
-        _ => {}
-    }
-    Ok(decided.entry)
+    let entry = verdict.submit(&caller, &key, &id, identity).await?;
+    Ok(Json(QuestionView::from(&entry)))
 }
 
 impl Verdict {
+    async fn submit(
+        self,
+        caller: &Caller,
+        key: &Key,
+        id: &str,
+        within: impl FnOnce(Decide) -> Decide,
+    ) -> Result<Entry> {
+        let decide = within(self.clone().on(caller, id).await?);
+        // A replayed key gives the first result, which does not say that it is a repeat.
+        let is_replay = key.0.is_some()
+            && (caller.client.question(id).await).is_ok_and(|entry| entry.decision.is_some());
+        let decided = match caller.once(key).decide(decide).await {
+            Err(error @ Error::Invalid(_)) => {
+                let unknown = self.unknown(&caller.client.question(id).await?);
+                return Err(unknown.map_or_else(|| error.into(), Refusal::invalid));
+            }
+            decided => decided?,
+        };
+        if let (Some(decision), false) = (&decided.entry.decision, decided.repeat || is_replay) {
+            let metrics = &caller.app.metrics;
+            metrics.count_decision(&decided.entry.id, decision.allows);
+        }
+        Ok(decided.entry)
+    }
+
+    /// Says in the body's own terms that it names no word or option of this question.
+    fn unknown(&self, entry: &Entry) -> Option<String> {
+        let (member, sent, words) = match (self.decision.as_deref().map(choice), &self.option_id) {
+            (Some(Choice::Option(word)), _) => ("decision", word, WORDS),
+            (None, Some(option)) => ("option_id", option.clone(), &[][..]),
+            _ => return None,
+        };
+        let options = PendingApproval::from(entry).options;
+        if options.iter().any(|option| option.id == sent) {
+            return None;
+        }
+        let ids = options.iter().map(|option| &*option.id);
+        let known: Vec<_> = (words.iter().copied())
+            .chain(ids.filter(|id| !words.contains(id)))
+            .map(|name| format!("\"{}\"", Shown::line(name)))
+            .collect();
+        let instead = match &known[..] {
+            [] => "this question offers no options".to_owned(),
+            known => format!("it must be one of {}", known.join(", ")),
+        };
+        let sent = Shown::line(&sent);
+        Some(format!("{member} \"{sent:.80}\" is unknown: {instead}"))
+    }
+
     /// Takes the decision from the route. A body that says otherwise leaves the caller's will in
     /// doubt, and doubt allows nothing.
     fn saying(self, word: &str) -> Result<Self> {

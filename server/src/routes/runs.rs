@@ -6,14 +6,12 @@ use sayso_inbox::protocol::{Shown, ThinkingLevel};
 use sayso_inbox::{Message, Query, Reply, Run, RunId};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use sha2::{Digest, Sha256};
 
 use super::Patience;
 use super::conversations::{Start, start};
 use crate::error::{Refusal, Result};
 use crate::extract::{Body, Caller, Ids, Key, LastEvent, Params};
 use crate::stream::Events;
-use crate::token::hex;
 
 const MESSAGE_CHARACTERS: usize = 65_536;
 
@@ -40,10 +38,6 @@ impl Said {
             return Err(Refusal::invalid(format!(
                 "this agent has no thinking level \"{level}\""
             )));
-        }
-        // The inbox refuses this too, but by then `/invoke` has started a conversation.
-        if self.message.trim().is_empty() {
-            return Err(Refusal::invalid("the message is blank"));
         }
         Ok(Message::new(self.message).with_thinking_level(self.thinking_level))
     }
@@ -123,17 +117,11 @@ pub(super) async fn cancel_run(
 /// Sends to a conversation, or to a new one.
 async fn send(caller: &Caller, conversation: Option<&str>, key: &Key, said: Said) -> Result<Run> {
     let message = said.checked(caller)?;
-    let conversation = match conversation {
-        Some(id) => caller.client.conversation(id).await?,
-        None => {
-            // Two commands need two keys. No header has a line break, so no caller has this one.
-            let key = Key(key
-                .0
-                .as_ref()
-                .map(|key| format!("start\n{}", hex(&Sha256::digest(key)))));
-            start(caller, &key, Start::default()).await?
-        }
+    let Some(id) = conversation else {
+        let begin = async |new| caller.once(key).start_with(new, message).await;
+        return start(caller, key, Start::default(), begin).await;
     };
+    let conversation = caller.client.conversation(id).await?;
     // Perhaps no worker would ever take it, and the caller would wait for ever.
     if conversation.agent != caller.app.server.agent {
         let message = format!(

@@ -195,6 +195,29 @@ fn metrics_count_by_route_and_never_by_id() {
 }
 
 #[test]
+fn a_replayed_decision_counts_once() {
+    let folder = tempfile::tempdir().unwrap();
+    let database = folder.path().join("inbox.db");
+    let servers = [(); 2].map(|()| Served::with(&["--database", database.to_str().unwrap()]));
+    let paused = servers[0].invoke("run: a");
+    let approve = |server: &Served| {
+        let once = server.header("idempotency-key", "k");
+        once.decide(&paused, "approve").ok();
+    };
+    std::thread::scope(|scope| {
+        for _ in 0..8 {
+            scope.spawn(|| approve(&servers[0]));
+        }
+    });
+    for (server, count) in servers.iter().zip([1, 0]) {
+        approve(server);
+        let metrics = server.get("/metrics").text();
+        let line = format!("sayso_decisions_total{{allows=\"true\"}} {count}\n");
+        assert!(metrics.contains(&line), "{metrics}");
+    }
+}
+
+#[test]
 fn openapi_has_every_route_and_says_truly_which_need_a_token() {
     let server = Served::demo();
     let stranger = server.header("authorization", "Bearer wrong");

@@ -63,6 +63,34 @@ fn nothing_but_a_clear_decision_decides() {
 }
 
 #[test]
+fn an_unknown_word_or_option_is_named_with_what_would_do() {
+    let server = Served::demo();
+    let refusal = |message, body| {
+        let response = server.post(&decision(&server.invoke(message)), body);
+        text(&response.refused(400, "invalid")["error"]["message"]).to_owned()
+    };
+    for (message, sent) in [("run: ls", "yes"), ("run: ls", ""), ("confirm: Go?", "y")] {
+        let said = refusal(message, json!({"decision": sent}));
+        let start = format!(r#"decision "{sent}" is unknown: it must be one of "approve", "#);
+        assert!(said.starts_with(&start), "{said}");
+    }
+    let said = refusal("run: ls", json!({"decision": "yes"}));
+    let words: Vec<_> = said.split('"').skip(3).step_by(2).collect();
+    assert_eq!(words.len(), 7, "{said}");
+    for word in words {
+        server.decide(&server.invoke("run: ls"), word).ok();
+    }
+    assert_eq!(
+        refusal("run: ls", json!({"option_id": "approve"})),
+        r#"option_id "approve" is unknown: it must be one of "allow", "deny""#
+    );
+    assert_eq!(
+        refusal("ask: Which?", json!({"option_id": "a"})),
+        r#"option_id "a" is unknown: this question offers no options"#
+    );
+}
+
+#[test]
 fn the_routes_of_a_run_need_no_body() {
     let server = Served::demo();
     for (route, body, status) in [

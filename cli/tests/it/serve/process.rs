@@ -3,6 +3,7 @@
 use std::process::Command;
 
 use rustix::process::{Pid, test_kill_process};
+use sayso_inbox::{Database, Inbox, Message, NewConversation, Principal};
 use serde_json::json;
 use tempfile::TempDir;
 
@@ -76,6 +77,62 @@ fn a_decision_for_an_agent_that_nobody_runs_is_kept_and_its_caller_answered() {
         demo.follow(&stream).last().unwrap()["answer"],
         "The answer was no."
     );
+}
+
+#[test]
+fn a_run_that_a_dead_terminal_reserved_keeps_no_caller_waiting() {
+    let notes = Notes::new();
+    let database = notes.path("inbox.db");
+    let left = tokio::runtime::Runtime::new().unwrap().block_on(async {
+        let inbox = Inbox::open(Database::file(&database)).await.unwrap();
+        let terminal = inbox.client(Principal::user("ada").unwrap());
+        let new = NewConversation::new("fake", notes.0.path());
+        let left = terminal.start_with(new, Message::new("one").reserved());
+        let left = left.await.unwrap();
+        inbox.close().await;
+        left
+    });
+    let server = Served::with(&["--database", &database]);
+    let last = |run: &str| server.follow(&format!("{run}/stream")).last().unwrap();
+    let reserved = format!("/runs/{}", left.id);
+    assert_eq!(last(&reserved)["type"], "queued");
+
+    let behind = server.say(&format!("/conversations/{}", left.conversation_id), "two");
+    assert_eq!(
+        [&behind["status"], &behind["queued_behind"]],
+        ["queued", &*left.id]
+    );
+    server.post(&format!("{reserved}/cancel"), json!({})).ok();
+    assert_eq!(last(&run(&behind))["answer"], "two");
+}
+
+#[test]
+fn a_refused_first_message_leaves_no_conversation_and_no_folder() {
+    let (notes, workspace) = (Notes::new(), Notes::new());
+    let flags = [
+        "--max-agents=1",
+        "--folder-per-conversation",
+        "--workspace",
+        &workspace.path(""),
+    ];
+    let server = notes.serve(sayso(), &flags);
+    server.header("idempotency-key", "used").start();
+    server.invoke("one");
+    for route in ["/invoke", "/stream"] {
+        for (key, message, status, code) in [
+            ("", "two", 429, "busy"),
+            ("new", "two", 429, "busy"),
+            ("", " ", 400, "invalid"),
+            ("used", "two", 409, "key_reused"),
+            (&"k".repeat(257), "two", 413, "too_large"),
+        ] {
+            let client = server.header("idempotency-key", key);
+            let response = client.post(route, json!({"message": message}));
+            response.refused(status, code);
+        }
+    }
+    assert_eq!(server.items("/conversations").len(), 2);
+    assert_eq!(workspace.0.path().read_dir().unwrap().count(), 2);
 }
 
 #[test]
