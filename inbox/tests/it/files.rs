@@ -1,4 +1,4 @@
-//! Where an inbox is kept, and the formats that every release must open.
+//! Where an inbox is kept.
 
 use sayso_inbox::*;
 
@@ -106,55 +106,4 @@ async fn a_server_without_tls_is_refused_when_the_url_requires_it() {
         );
         assert_eq!(sent_in_the_clear, 0);
     }
-}
-
-/// The file holds a finished run with a grant, and a run that is suspended on three calls, of
-/// which one is allowed. It is never written again.
-#[tokio::test]
-async fn format_1_opens_and_goes_on() {
-    let site = Site::sqlite();
-    std::fs::write(
-        site.folder().join("inbox.db"),
-        include_bytes!("../formats/format-1.db"),
-    )
-    .unwrap();
-    let desk = site.shell().await;
-    let id = desk
-        .ada
-        .conversations(Query::default())
-        .await
-        .unwrap()
-        .items
-        .remove(0)
-        .id;
-    let [finished, suspended] = &desk.ada.history(&id, Query::default()).await.unwrap().items[..]
-    else {
-        panic!()
-    };
-    assert_eq!(
-        (&*finished.message, &*finished.reply.answer),
-        ("make\nrm x", "Ran.Denied: No.")
-    );
-    assert_eq!(
-        desk.ada.audit(Query::default()).await.unwrap().items.len(),
-        10
-    );
-    assert_eq!(
-        desk.ada
-            .with_key("key")
-            .send(&id, "a\nb\nc")
-            .await
-            .unwrap()
-            .id,
-        suspended.reply.run_id
-    );
-    assert_eq!(
-        desk.inbox.setting("name").await.unwrap().as_deref(),
-        Some("value")
-    );
-
-    let last = desk.answer(&suspended.reply, Choice::Deny).await;
-    desk.answer(&last, Choice::Allow).await;
-    desk.say(&id, "make").await;
-    assert_eq!(site.effects.all(), ["a", "c", "make"]);
 }

@@ -227,9 +227,10 @@ async fn shutdown_drains_and_takes_no_more(site: &Site) {
 
     let stuck = phase!(|_step| std::future::pending().await);
     let stuck = desk.inbox.spawn(stuck.with_lease(LONG)).unwrap();
-    desk.until(&run, |event| {
-        matches!(event, EventKind::State { state, .. } if *state == RunState::Running)
-    })
+    desk.until(
+        &run,
+        |event| matches!(event, EventKind::State { state, .. } if *state == RunState::Running),
+    )
     .await;
     stuck.shutdown(Duration::ZERO).await;
     assert_eq!(desk.ada.run(&run.id).await.unwrap().state, RunState::Queued);

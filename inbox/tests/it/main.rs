@@ -25,6 +25,7 @@ mod crossings;
 mod decisions;
 mod faults;
 mod files;
+mod formats;
 mod kit;
 mod leases;
 mod live;

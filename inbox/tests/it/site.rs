@@ -91,6 +91,14 @@ impl Site {
             .map_err(|error| format!("{error:?}"))
     }
 
+    /// Fills the database from a SQLite file or a PostgreSQL script, whichever fits it.
+    pub(crate) async fn restore(&self, file: &[u8], script: &str) {
+        match self.url {
+            None => std::fs::write(self.folder().join("inbox.db"), file).unwrap(),
+            Some(_) => self.sql(script).await.unwrap(),
+        }
+    }
+
     /// Makes every lease due, as if [`LONG`] had passed with no word from its worker.
     pub(crate) async fn lapse_leases(&self) {
         self.sql("UPDATE sayso_runs SET lease = 1 WHERE lease IS NOT NULL")
