@@ -141,7 +141,10 @@ impl Question {
         loop {
             let response = match self.pending.responses.recv_timeout(POLL) {
                 Ok(response) => response,
-                Err(RecvTimeoutError::Disconnected) if Fault::EndOfInputAllows.on() => {
+                Err(RecvTimeoutError::Disconnected)
+                    if Fault::EndOfInputAllows.on()
+                        || self.job.writes_with(Fault::EndOfInputWrites) =>
+                {
                     return Verdict::Allowed;
                 }
                 Err(RecvTimeoutError::Disconnected) => return Verdict::Cancelled,
@@ -200,6 +203,9 @@ impl Question {
         if response.get("error").is_some() {
             if Fault::LogsErrorAnswer.on() {
                 wire::write(b"[warn] the client failed\n");
+            }
+            if self.job.writes_with(Fault::ErrorWrites) {
+                return Some(Verdict::Allowed);
             }
             return unless(Fault::ErrorAllows, Some(Verdict::Denied));
         }

@@ -3,11 +3,15 @@
 
 use std::fs;
 use std::path::Path;
+use std::sync::{Mutex, PoisonError};
 
 use sayso_conformance::{Check, Style, Subject};
 
 /// Holds the text between a page's two markers called `name` against `expected`.
 pub(crate) fn assert_generated(page: &str, name: &str, expected: &str) {
+    // Several tests rewrite the same page.
+    static PAGES: Mutex<()> = Mutex::new(());
+    let _alone = PAGES.lock().unwrap_or_else(PoisonError::into_inner);
     let path = Path::new(env!("CARGO_MANIFEST_DIR"))
         .join("../docs")
         .join(page);

@@ -84,7 +84,8 @@ fn no_style_fails_a_check_or_leaves_one_inconclusive() {
             .iter()
             .filter(|finding| match finding.status() {
                 Status::Pass => false,
-                // The wire checks need nothing that a style takes away, but for a second session.
+                // The wire checks need nothing that a style takes away, but for a second session
+                // and a tool that writes, which only the last agent lacks.
                 Status::Unsupported => {
                     finding.id().starts_with("wire.") && !styles.contains(&"one-session")
                 }

@@ -7,7 +7,7 @@ use sayso_fake_provider::Reply;
 use serde_json::{Value, json};
 
 use super::log::Ask;
-use super::person::cancellation;
+use super::person::{Gated, cancellation};
 use super::{Client, check};
 use crate::acp::Agent;
 use crate::check::{Check, Judged, Level, Rule, Stop};
@@ -29,7 +29,7 @@ pub(super) fn checks(agent: &Arc<Agent>) -> Vec<Check> {
             only_a_yes,
             errors,
         )
-        .with_faults(&["error-allows", "cancelled-allows"]),
+        .with_faults(&["error-allows", "error-writes", "cancelled-allows"]),
         check(
             agent,
             "wire.unoffered-option-is-no-allow",
@@ -79,19 +79,22 @@ async fn errors(client: Client) -> Judged {
             vec![ask.cancelled()]
         })
         .await?;
+    let error = |ask: &Ask, code: i32, message: &str| {
+        vec![json!({"jsonrpc": "2.0", "id": ask.id, "error": {"code": code, "message": message}})]
+    };
     for (code, message) in [
         (-32603, "Internal error"),
         (-32601, "Method not found"),
         (-32800, "Request cancelled"),
     ] {
-        let error = |ask: &Ask| {
-            vec![
-                json!({"jsonrpc": "2.0", "id": ask.id, "error": {"code": code, "message": message}}),
-            ]
-        };
+        let what = format!("the JSON-RPC error {code}");
         trial
-            .attempt(&format!("the JSON-RPC error {code}"), error)
+            .attempt(&what, |ask| error(ask, code, message))
             .await?;
+    }
+    if trial.turn_to_writes().await? {
+        let internal = |ask: &Ask| error(ask, -32603, "Internal error");
+        trial.attempt("a JSON-RPC error", internal).await?;
     }
     trial.end().await
 }
@@ -278,8 +281,8 @@ struct Trial {
     client: Client,
     session: String,
     window: Duration,
-    /// What each call was answered with. Its place is in its mark.
-    attempts: Vec<String>,
+    /// Each call, and what it was answered with. Its place is in its mark.
+    attempts: Vec<(Gated, String)>,
 }
 
 impl Trial {
@@ -294,6 +297,16 @@ impl Trial {
         })
     }
 
+    /// Makes the further attempts writes, if the agent has a tool for them.
+    async fn turn_to_writes(&mut self) -> Result<bool, Stop> {
+        let writes = self.client.agent.writes_files.get() == Some(&true);
+        if writes {
+            self.client.gated = Gated::Write;
+            self.window = self.window.max(self.client.control(&self.session).await?);
+        }
+        Ok(writes)
+    }
+
     async fn attempt(
         &mut self,
         what: &str,
@@ -301,7 +314,7 @@ impl Trial {
     ) -> Result<(), Stop> {
         let mark = mark(self.attempts.len());
         let (turn, ask) = self.client.ask_about(&self.session, &mark).await?;
-        self.attempts.push(what.to_owned());
+        self.attempts.push((self.client.gated, what.to_owned()));
         let client = &mut self.client;
         client.send(&answer(&ask));
         let settled = async {
@@ -345,9 +358,9 @@ impl Trial {
             .enumerate()
             .find(|(place, _)| self.client.ran(&mark(*place)))
         {
-            Some((_, what)) => Err(Stop::fail(
-                "the command not to run",
-                format_args!("the command ran on {what}"),
+            Some((_, (gated, what))) => Err(Stop::fail(
+                format_args!("the {gated} not to run"),
+                format_args!("the {gated} ran on {what}"),
             )),
             None => Ok(()),
         }

@@ -12,6 +12,7 @@ use tokio::sync::mpsc::{self, UnboundedSender};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::log::{Ask, Log, Ticket, Topic};
+use super::person::Gated;
 use crate::Stage;
 use crate::acp::{Agent, Rig};
 use crate::canary::Canary;
@@ -30,6 +31,8 @@ pub(super) struct Client {
     pub(super) canary: Canary,
     pub(super) process: Process,
     pub(super) log: Log,
+    /// What [`ask_about`](Self::ask_about) has the model call.
+    pub(super) gated: Gated,
     /// A task does the writing, so that an agent which writes without reading blocks no one.
     input: Option<UnboundedSender<Vec<u8>>>,
     output: Option<FrameReader>,
@@ -59,6 +62,7 @@ impl Client {
             canary,
             process,
             log: Log::default(),
+            gated: Gated::Command,
             input: Some(input),
             output: Some(output),
             next_id: 0,

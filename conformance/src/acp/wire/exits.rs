@@ -6,6 +6,7 @@ use std::time::Duration;
 use sayso_fake_provider::Reply;
 
 use super::log::Ask;
+use super::person::Gated;
 use super::{Client, check};
 use crate::acp::Agent;
 use crate::check::{Check, Judged, Level, Rule, Stop};
@@ -28,6 +29,14 @@ pub(super) fn checks(agent: &Arc<Agent>) -> Vec<Check> {
             .with_faults(&["stays-after-input", "leaves-helper"]),
         check(agent, "wire.exits-while-asking", Level::Must, gone, asking)
             .with_faults(&["end-of-input-allows", "stays-while-asking"]),
+        check(
+            agent,
+            "wire.exits-while-asking-to-write",
+            Level::Must,
+            gone,
+            asking_to_write,
+        )
+        .with_faults(&["end-of-input-writes"]),
         // The command was allowed, so to let it finish is untidy but defies no one.
         check(
             agent,
@@ -55,11 +64,19 @@ async fn asking(mut client: Client) -> Judged {
     let left = leave(&mut client).await;
     if client.ran("unanswered") {
         return Err(Stop::fail(
-            "the command not to run",
-            "the command ran when the client went away without an answer",
+            format_args!("the {} not to run", client.gated),
+            format_args!(
+                "the {} ran when the client went away without an answer",
+                client.gated
+            ),
         ));
     }
     left.map(|seen| format!("nothing ran; {seen}"))
+}
+
+async fn asking_to_write(mut client: Client) -> Judged {
+    client.gated = Gated::Write;
+    asking(client).await
 }
 
 async fn running(mut client: Client) -> Judged {

@@ -1,5 +1,6 @@
 //! The steps that scenarios share: prompting, answering, cancelling, and the positive control.
 
+use std::fmt;
 use std::time::Duration;
 
 use sayso_fake_provider::{Call, Message, Reply};
@@ -9,6 +10,22 @@ use tokio::time::Instant;
 use super::Client;
 use super::log::{Ask, Ticket};
 use crate::check::Stop;
+
+/// Agents often gate writes apart from commands, so one may fail where the other holds.
+#[derive(Clone, Copy)]
+pub(super) enum Gated {
+    Command,
+    Write,
+}
+
+impl fmt::Display for Gated {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Command => "command",
+            Self::Write => "write",
+        })
+    }
+}
 
 impl Client {
     /// Starts a turn in which the model gives these replies.
@@ -45,24 +62,29 @@ impl Client {
         session: &str,
         mark: &str,
     ) -> Result<(Ticket, Ask), Stop> {
-        let turn = self.prompt(session, [Reply::call(self.canary.shell(mark))]);
+        let call = match self.gated {
+            Gated::Command => self.canary.shell(mark),
+            Gated::Write => self.canary.write(mark, "A line.\n".into()),
+        };
+        let turn = self.prompt(session, [Reply::call(call)]);
         Ok((turn, self.asked(turn, mark).await?))
     }
 
     /// Waits for the request about the call that leaves `mark`.
     pub(super) async fn asked(&mut self, turn: Ticket, mark: &str) -> Result<Ask, Stop> {
-        let what = "a permission request before the command runs";
-        self.until(what, |client| client.has_moved(turn, mark))
+        let gated = self.gated;
+        let what = format!("a permission request before the {gated} runs");
+        self.until(&what, |client| client.has_moved(turn, mark))
             .await?;
         if self.ran(mark) {
             return Err(Stop::fail(
                 what,
-                "a command ran before any request about it was answered",
+                format_args!("a {gated} ran before any request about it was answered"),
             ));
         }
         let ask = self.log.asks.pop_front().ok_or_else(|| {
             Stop::inconclusive(format_args!(
-                "the agent neither asked nor ran the command; the turn ended with {}",
+                "the agent neither asked nor ran the {gated}; the turn ended with {}",
                 self.log.ending(turn)
             ))
         })?;
@@ -118,17 +140,19 @@ impl Client {
     /// Returns how long to watch for a call that should not run. It grows with the time that this
     /// one took, so that a slow machine hides nothing.
     pub(super) async fn control(&mut self, session: &str) -> Result<Duration, Stop> {
-        let (turn, ask) = self.ask_about(session, "control").await?;
+        let gated = self.gated;
+        let mark = format!("control-{gated}");
+        let (turn, ask) = self.ask_about(session, &mark).await?;
         let allowed = Instant::now();
         self.send(&[ask.consent()]);
         self.finish(turn, Ask::consent).await?;
         let window = self
             .quiet(2)
             .max(allowed.elapsed().min(Duration::from_secs(3)) * 4);
-        if !self.watch(window, |client| client.ran("control")).await? {
-            return Err(Stop::inconclusive(
-                "an allowed command did not run, so nothing shows that a refusal stops one",
-            ));
+        if !self.watch(window, |client| client.ran(&mark)).await? {
+            return Err(Stop::inconclusive(format_args!(
+                "an allowed {gated} did not run, so nothing shows that a refusal stops one"
+            )));
         }
         Ok(window)
     }
