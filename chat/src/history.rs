@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use crate::private;
+use crate::{private, secret};
 
 const KEPT: usize = 1000;
 /// A longer line is remembered only until the chat ends, so that the file stays quick to read.
@@ -38,7 +38,11 @@ impl History {
             return;
         }
         self.lines.push(line.to_owned());
-        if let Some(path) = self.file.as_ref().filter(|_| line.len() <= LINE_BYTES) {
+        if let Some(path) = &self.file
+            && line.len() <= LINE_BYTES
+            // Masked, it would be sent as another message when it is recalled.
+            && secret::masked(line) == line
+        {
             // One write, so that two chats cannot mix their lines.
             let written = private::append_to(path)
                 .and_then(|mut file| file.write_all(record(line).as_bytes()));

@@ -10,7 +10,7 @@
 //! use sayso_inbox::runtime::Provider;
 //! use sayso_inbox::{Database, Inbox, Principal, Worker};
 //!
-//! # async fn chat(provider: Provider) -> Result<(), sayso_chat::Error> {
+//! # async fn chat(provider: Provider) -> Result<(), Box<dyn std::error::Error>> {
 //! let inbox = Inbox::open(Database::default_file()?).await?;
 //! let worker = move || Worker::live("mine", provider.clone());
 //! Chat::new(inbox, Principal::operator("me")?, "mine", worker).run().await?;
@@ -20,10 +20,13 @@
 //! The manual, `docs/chat.md`, has the keys and commands.
 
 mod ask;
+mod claim;
 mod command;
+mod fault;
 mod history;
 mod pipe;
 mod private;
+mod secret;
 mod stop;
 mod talk;
 mod terminal;
@@ -32,12 +35,13 @@ mod trace;
 
 use std::fmt;
 use std::io::{self, IsTerminal};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use sayso_inbox::protocol::{Shown, ThinkingLevel};
+use sayso_inbox::protocol::ThinkingLevel;
 use sayso_inbox::{Inbox, Principal, Worker};
 use serde_json::{Map, Value};
 
+use crate::fault::Fault;
 use crate::stop::Stop;
 use crate::talk::Talk;
 
@@ -66,20 +70,15 @@ pub struct Chat {
     waits: bool,
 }
 
-/// Which conversation a [`Chat`] begins in.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Start {
-    /// A new one.
+/// Which conversation a chat begins in.
+enum Start {
     New,
-    /// The last one with this agent in this folder, or else a new one.
-    Latest,
-    /// The one with this id, in its own folder.
+    Last,
     Conversation(String),
 }
 
 /// How a [`Chat`] went.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Outcome {
     /// How many runs failed.
@@ -92,37 +91,15 @@ pub struct Outcome {
 
 /// Why a [`Chat`] could not start or go on.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum Error {
-    /// What was asked for cannot be done, for this reason.
-    #[error("{}", Shown::line(.0))]
-    Refused(String),
-    /// A file or a folder cannot be used.
-    #[error("cannot {action} {}: {cause}", Shown::line(&path.to_string_lossy()))]
-    #[non_exhaustive]
-    File {
-        /// What was tried.
-        action: &'static str,
-        /// On what.
-        path: PathBuf,
-        /// What the system said.
-        cause: io::Error,
-    },
-    /// The inbox refused or failed.
-    #[error(transparent)]
-    Inbox(#[from] sayso_inbox::Error),
-    /// Standard input or output failed.
-    #[error("standard input or output failed")]
-    Io(#[from] io::Error),
-}
-
-type Result<T, E = Error> = std::result::Result<T, E>;
+#[error(transparent)]
+pub struct Error(Fault);
 
 impl Chat {
     /// A new conversation with this agent in the current folder.
     ///
-    /// `worker` makes the worker for that agent, with its policy. It is called again whenever the
-    /// agent has to start afresh, and the worker is given only this chat's conversation.
+    /// `worker` makes the worker, with its policy and with `agent` for its name: one of another
+    /// name would run nothing. It is called again whenever the agent has to start afresh, and the
+    /// worker is given only this chat's conversation.
     pub fn new(
         inbox: Inbox,
         principal: Principal,
@@ -156,8 +133,15 @@ impl Chat {
         }
     }
 
-    /// Which conversation to begin in.
-    pub fn with_start(self, start: Start) -> Self {
+    /// Takes up this conversation, in its own folder.
+    pub fn with_conversation(self, id: &str) -> Self {
+        let start = Start::Conversation(id.to_owned());
+        Self { start, ..self }
+    }
+
+    /// Takes up the last conversation with this agent in this folder, if there is one.
+    pub fn with_last_conversation(self) -> Self {
+        let start = Start::Last;
         Self { start, ..self }
     }
 
@@ -205,11 +189,13 @@ impl Chat {
         }
     }
 
-    /// Puts these in each trace. Strings under secret-looking keys are masked.
-    pub fn with_trace_labels(self, tags: Vec<String>, metadata: Map<String, Value>) -> Self {
+    /// Puts these in each trace, with their secrets masked.
+    pub fn with_trace_labels(self, tags: &[String], metadata: Map<String, Value>) -> Self {
+        let mut metadata = sayso_inbox::masked(&metadata.into());
+        secret::mask_strings(&mut metadata);
         Self {
-            tags,
-            metadata: sayso_inbox::masked(&metadata.into()),
+            tags: tags.iter().map(|tag| secret::masked(tag)).collect(),
+            metadata,
             ..self
         }
     }
@@ -227,9 +213,13 @@ impl Chat {
     /// multi-threaded runtime: the worker has to go on.
     ///
     /// # Errors
-    /// If the conversation, the folder or the trace folder cannot be used, or input or output
-    /// fails. A closed pipe is no error.
-    pub async fn run(self) -> Result<Outcome> {
+    /// If the conversation, the folder or the trace folder cannot be used, another chat has the
+    /// conversation, or input or output fails. A closed pipe is no error.
+    pub async fn run(self) -> Result<Outcome, Error> {
+        self.converse().await.map_err(Error)
+    }
+
+    async fn converse(self) -> fault::Result<Outcome> {
         let on_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
         let mut stop = Stop::listen(on_terminal)?;
         let mut talk = Talk::open(self).await?;
@@ -250,20 +240,6 @@ impl fmt::Debug for Chat {
             .field("agent", &self.agent)
             .field("folder", &self.folder)
             .finish_non_exhaustive()
-    }
-}
-
-impl Error {
-    fn refused(why: &str) -> Self {
-        Self::Refused(why.to_owned())
-    }
-
-    fn file(action: &'static str, path: &Path, cause: io::Error) -> Self {
-        Self::File {
-            action,
-            path: path.to_owned(),
-            cause,
-        }
     }
 }
 

@@ -2,7 +2,7 @@
 //!
 //! Nothing here decides a question, so no line of input can.
 
-use std::io::{self, BufRead, Read, Write};
+use std::io::{self, BufRead, IsTerminal, Read, Write};
 
 use sayso_inbox::protocol::Shown;
 use sayso_inbox::{EventKind, Reply, RunState};
@@ -10,11 +10,12 @@ use serde::Serialize;
 use serde_json::json;
 use tokio::sync::{mpsc, oneshot};
 
+use crate::MAX_MESSAGE;
 use crate::command::Input;
+use crate::fault::{Fault, Result};
 use crate::stop::Stop;
 use crate::talk::Talk;
 use crate::text::{Line, joined};
-use crate::{Error, MAX_MESSAGE, Result};
 
 const BOM: &[u8] = "\u{feff}".as_bytes();
 
@@ -25,7 +26,7 @@ pub(crate) async fn run(talk: &mut Talk, stop: &mut Stop) -> Result<()> {
     };
     note(&talk.leave().await);
     match result {
-        Err(Error::Io(error)) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        Err(Fault::Io(error)) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         result => result,
     }
 }
@@ -40,6 +41,11 @@ async fn converse(talk: &mut Talk) -> Result<()> {
             .chain(talk.origin().map(Line::plain))
             .collect::<Vec<_>>(),
     );
+    if io::stdin().is_terminal() {
+        note(&[Line::warning(
+            "The output is no terminal, so replies are JSON and nothing is asked. Type a message a line.",
+        )]);
+    }
     let (sender, mut lines) = mpsc::channel(1);
     // Not tokio's stdin, whose unfinished read would keep the runtime from ending.
     std::thread::spawn(move || {
@@ -66,9 +72,9 @@ async fn converse(talk: &mut Talk) -> Result<()> {
         };
         let Err(error) = handled else { continue };
         let code = match &error {
-            Error::Io(_) | Error::Inbox(sayso_inbox::Error::Storage { .. }) => return Err(error),
-            Error::Inbox(error) => error.code(),
-            Error::Refused(_) | Error::File { .. } => "invalid",
+            Fault::Io(_) | Fault::Inbox(sayso_inbox::Error::Storage { .. }) => return Err(error),
+            Fault::Inbox(error) => error.code(),
+            Fault::Refused(_) => "invalid",
         };
         talk.outcome.errors += 1;
         note(&[Line::plain(format_args!("error: line {number}: {error}"))]);
@@ -107,6 +113,7 @@ async fn exchange(talk: &mut Talk, message: &str) -> Result<()> {
         {
             // Else this would hang on a question that is not its own, and is not its to end.
             client.cancel(&run.id).await?;
+            talk.outcome.errors += 1;
             let id = question.approval_id;
             note(&[Line::warning(format_args!(
                 "An earlier run waits for an answer to {id}, so this message was cancelled."
@@ -162,11 +169,15 @@ fn read_lines(mut input: impl BufRead, mut take: impl FnMut(Result<String>) -> b
         let line = bytes.strip_prefix(BOM).unwrap_or(&bytes);
         let line = line.strip_suffix(b"\n").unwrap_or(line);
         let line = match line.strip_suffix(b"\r").unwrap_or(line) {
-            line if line.len() > MAX_MESSAGE => Err(Error::Refused(format!(
+            line if line.len() > MAX_MESSAGE => Err(Fault::Refused(format!(
                 "the line is over the limit of {MAX_MESSAGE} bytes"
             ))),
+            // Every line of UTF-16 after the first would pass for UTF-8.
+            line if line.contains(&0) => Err(Fault::refused(
+                "the line is not UTF-8 text: it has a NUL byte, as UTF-16 does",
+            )),
             line => String::from_utf8(line.to_vec())
-                .map_err(|error| Error::Refused(format!("the line is not UTF-8: {error}"))),
+                .map_err(|error| Fault::Refused(format!("the line is not UTF-8: {error}"))),
         };
         if !take(line) {
             return Ok(());
@@ -176,7 +187,7 @@ fn read_lines(mut input: impl BufRead, mut take: impl FnMut(Result<String>) -> b
         }
     };
     if let Err(error) = read() {
-        take(Err(Error::Io(error)));
+        take(Err(Fault::Io(error)));
     }
 }
 

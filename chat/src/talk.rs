@@ -9,9 +9,11 @@ use sayso_inbox::{
     Run, RunId, RunState, WorkerHandle,
 };
 
+use crate::claim::Claim;
+use crate::fault::{Fault, Result};
 use crate::text::{Line, Tone};
 use crate::trace::Trace;
-use crate::{Chat, Error, Outcome, Result, Start, private};
+use crate::{Chat, Outcome, Start, private};
 
 /// How long an interrupted agent has to stop by itself before it is closed.
 const GRACE: Duration = Duration::from_secs(2);
@@ -25,6 +27,7 @@ pub(crate) struct Talk {
     pub(crate) json: bool,
     pub(crate) outcome: Outcome,
     worker: Option<WorkerHandle>,
+    claim: Option<Claim>,
     /// The runs that were sent from here, until they are seen to end.
     sent: Vec<RunId>,
 }
@@ -34,13 +37,13 @@ impl Talk {
         let client = chat.inbox.client(chat.principal.clone());
         let conversation = match &chat.start {
             Start::New => None,
-            Start::Latest => client.latest(&chat.agent, &chat.folder).await?,
+            Start::Last => client.latest(&chat.agent, &chat.folder).await?,
             Start::Conversation(id) => Some(client.conversation(id).await?),
         };
         if let Some(Conversation { id, agent, .. }) =
             conversation.as_ref().filter(|it| it.agent != chat.agent)
         {
-            return Err(Error::Refused(format!(
+            return Err(Fault::Refused(format!(
                 "conversation {id} is with the agent {agent}, not {}",
                 chat.agent
             )));
@@ -51,7 +54,7 @@ impl Talk {
         };
         if let Some(folder) = &chat.trace_dir {
             private::scratch_in(folder)
-                .map_err(|error| Error::file("write traces to", folder, error))?;
+                .map_err(|error| Fault::file("write traces to", folder, error))?;
         }
         let (outcome, sent) = (Outcome::default(), Vec::new());
         let mut talk = Self {
@@ -62,6 +65,7 @@ impl Talk {
             json: false,
             outcome,
             worker: None,
+            claim: None,
             sent,
         };
         talk.start_worker()?;
@@ -74,7 +78,7 @@ impl Talk {
             (Some(conversation), _) => {
                 Some(format!("Continuing conversation {}.", conversation.id))
             }
-            (None, Start::Latest) => Some(
+            (None, Start::Last) => Some(
                 "There is no conversation to continue in this folder, so this is a new one.".into(),
             ),
             (None, _) => None,
@@ -174,6 +178,19 @@ impl Talk {
         }
     }
 
+    /// Ends the turn of an agent that does not stop. The queue goes on with a new one.
+    pub(crate) async fn replace_agent(&mut self) -> Result<()> {
+        self.close_agent().await;
+        self.start_worker()
+    }
+
+    /// Lets go of the conversation, so that the next message starts another.
+    pub(crate) async fn release(&mut self) -> Option<Conversation> {
+        self.close_agent().await;
+        self.claim = None;
+        self.conversation.take()
+    }
+
     /// The unfinished exchanges and the last `ended` others, oldest first, and the sequence at
     /// which the newest were read.
     pub(crate) async fn recent(&self, ended: usize) -> Result<(Vec<Exchange>, u64)> {
@@ -199,12 +216,12 @@ impl Talk {
         let last = exchanges
             .into_iter()
             .rfind(|exchange| has_ended(&exchange.reply));
-        last.ok_or_else(|| Error::refused("No turn has finished in this conversation yet."))
+        last.ok_or_else(|| Fault::refused("No turn has finished in this conversation yet."))
     }
 
     pub(crate) async fn require_idle(&mut self) -> Result<()> {
         if !self.recent(0).await?.0.is_empty() {
-            return Err(Error::refused(
+            return Err(Fault::refused(
                 "A turn is unfinished. Wait for it, or press Ctrl-C.",
             ));
         }
@@ -240,6 +257,9 @@ impl Talk {
 
     fn start_worker(&mut self) -> Result<()> {
         if let (None, Some(conversation)) = (&self.worker, &self.conversation) {
+            if self.claim.is_none() {
+                self.claim = Some(Claim::on(&conversation.id)?);
+            }
             self.worker = Some(
                 self.chat
                     .inbox
@@ -261,5 +281,5 @@ pub(crate) fn real_folder(folder: &Path) -> Result<PathBuf> {
     let real = folder
         .canonicalize()
         .and_then(|real| real.read_dir().map(|_| real));
-    real.map_err(|error| Error::file("use the folder", folder, error))
+    real.map_err(|error| Fault::file("use the folder", folder, error))
 }

@@ -67,7 +67,7 @@ impl Line {
         let lines = text.trim_end_matches('\n').split('\n').enumerate();
         lines
             .map(|(index, line)| {
-                Self::plain(untabbed(line)).led(tone, if index == 0 { lead } else { &under })
+                Self::plain(as_prose(line)).led(tone, if index == 0 { lead } else { &under })
             })
             .collect()
     }
@@ -186,9 +186,10 @@ pub(crate) fn table(rows: &[(impl AsRef<str>, impl Display)]) -> Vec<Line> {
         .collect()
 }
 
-/// For prose, where a tab is layout. In an action it stays an escape.
-pub(crate) fn untabbed(text: &str) -> String {
-    text.replace('\t', "    ")
+/// For prose, where a tab is layout and the selector in an emoji such as a warning sign is style.
+/// In an action both stay, as escapes.
+pub(crate) fn as_prose(text: &str) -> String {
+    text.replace('\t', "    ").replace('\u{fe0f}', "")
 }
 
 pub(crate) fn width(shown: &str) -> usize {
@@ -231,6 +232,15 @@ mod tests {
             joined(&line.exact().rows(14)),
             "│ $ rm -rf /tm\n│   p/old\n"
         );
+    }
+
+    #[test]
+    fn an_emojis_selector_is_an_escape_only_outside_prose() {
+        let (prose, exact) = (
+            Line::block(Tone::Plain, "", "⚠\u{fe0f}"),
+            Line::plain("⚠\u{fe0f}"),
+        );
+        assert_eq!(joined(&[prose, vec![exact]].concat()), "⚠\n⚠<U+FE0F>\n");
     }
 
     proptest! {

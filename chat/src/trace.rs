@@ -1,4 +1,4 @@
-//! A run as one JSON document. Secret-looking arguments and sensitive answers are left out.
+//! A run as one JSON document. Secrets are masked, and sensitive answers are left out.
 
 use std::path::{Path, PathBuf};
 
@@ -7,9 +7,10 @@ use sayso_inbox::{Decision, PendingApproval, Query, Reply};
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::fault::{Fault, Result};
 use crate::talk::Talk;
-use crate::text::{Line, joined};
-use crate::{Error, Result, private};
+use crate::text::joined;
+use crate::{private, secret};
 
 #[derive(Serialize)]
 pub(crate) struct Trace {
@@ -86,7 +87,7 @@ impl Trace {
     }
 
     pub(crate) fn save(&self, path: &Path) -> Result<()> {
-        private::create(path, &joined(&Line::json(self)))
-            .map_err(|error| Error::file("write the trace", path, error))
+        private::create(path, &joined(&secret::masked_json(self)))
+            .map_err(|error| Fault::file("write the trace", path, error))
     }
 }

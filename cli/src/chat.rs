@@ -1,19 +1,23 @@
 //! `sayso chat`: an agent in the terminal.
 
+use std::io::{self, IsTerminal};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use etcetera::BaseStrategy;
-use sayso_chat::{Chat, Start};
+use sayso_chat::Chat;
 use sayso_inbox::Principal;
 use sayso_protocol::ThinkingLevel;
 use serde_json::{Map, Value};
 
-use crate::Exit;
 use crate::host::{self, Host};
+use crate::{Exit, output};
 
 /// The server's operator too, and a name that no minted token can have.
 const PERSON: &str = "operator";
+/// A start that takes longer than this is announced.
+const SLOW_START: Duration = Duration::from_millis(500);
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -56,10 +60,13 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Exit> {
         .build()
         .context("cannot start")?;
     runtime.block_on(async {
-        let host = args.host.open(&[]).await?;
+        let host = tokio::select! {
+            host = args.host.open(&[]) => host?,
+            never = announce_slow_start() => never,
+        };
         let inbox = host.inbox.clone();
         let outcome = chat(&args, host)?
-            .with_trace_labels(args.tag, metadata)
+            .with_trace_labels(&args.tag, metadata)
             .run()
             .await;
         inbox.close().await;
@@ -70,6 +77,14 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Exit> {
             _ => Exit::Good,
         })
     })
+}
+
+async fn announce_slow_start() -> Host {
+    tokio::time::sleep(SLOW_START).await;
+    if io::stderr().is_terminal() {
+        output::note("Starting the agent…");
+    }
+    std::future::pending().await
 }
 
 fn chat(args: &Args, host: Host) -> anyhow::Result<Chat> {
@@ -84,11 +99,6 @@ fn chat(args: &Args, host: Host) -> anyhow::Result<Chat> {
             worker
         }
     };
-    let start = match &args.conversation {
-        Some(id) => Start::Conversation(id.clone()),
-        None if args.latest => Start::Latest,
-        None => Start::New,
-    };
     let mut chat = Chat::new(
         host.inbox.clone(),
         Principal::operator(PERSON)?,
@@ -96,9 +106,13 @@ fn chat(args: &Args, host: Host) -> anyhow::Result<Chat> {
         worker,
     )
     .with_folder(&host.workspace)
-    .with_start(start)
     .with_thinking_levels(host.thinking_levels().unwrap_or(ThinkingLevel::ALL))
     .with_waiting(args.wait);
+    if let Some(id) = &args.conversation {
+        chat = chat.with_conversation(id);
+    } else if args.latest {
+        chat = chat.with_last_conversation();
+    }
     for (name, value) in &host.settings {
         chat = chat.with_setting(name, value);
     }

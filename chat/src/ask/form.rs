@@ -96,7 +96,7 @@ impl Filling {
     }
 
     pub(super) fn hear(&mut self, line: &str) -> Heard {
-        let is_blank = line.trim().is_empty();
+        let (is_blank, was_secret) = (line.trim().is_empty(), self.is_secret());
         let Some(field) = self.field() else {
             return match yes_or_no(line.trim()) {
                 Some(true) => self.send(),
@@ -115,8 +115,9 @@ impl Filling {
             Err(why) => return Heard::Unfit(why),
         }
         self.place += 1;
-        // Anything else ends with a yes, so that a held Enter cannot send a form.
-        if self.form.fields().len() == 1 && !is_blank {
+        // Anything else ends with a yes, so that a held Enter cannot send a form, and the further
+        // lines of a pasted secret do not become messages.
+        if self.form.fields().len() == 1 && !is_blank && !was_secret {
             return self.send();
         }
         Heard::Next(self.introduce())

@@ -37,31 +37,31 @@ pub(crate) enum Heard {
 }
 
 impl Dialog {
-    pub(crate) fn open(entry: Entry) -> (Self, Vec<Line>) {
-        let shown = PendingApproval::from(&entry);
-        let mut lines = card::question(&entry, &shown);
-        let (mut filling, mut has_listed_options) = (None, false);
-        match &entry.question {
+    pub(crate) fn open(entry: Entry) -> Self {
+        let filling = match &entry.question {
             Question::Form(form) if entry.kind != Kind::Confirmation => {
-                lines.extend(filling.insert(Filling::new(form.clone())).introduce());
+                Some(Filling::new(form.clone()))
             }
-            Question::Form(_) => {}
+            _ => None,
+        };
+        Self {
+            shown: PendingApproval::from(&entry),
             // A plain yes does not say what it does here, or is not on offer.
-            question if question.allow_once().is_none() => {
-                lines.extend(card::options(&entry, &shown));
-                has_listed_options = true;
-            }
-            _ => {}
+            has_listed_options: !matches!(entry.question, Question::Form(_))
+                && entry.question.allow_once().is_none(),
+            entry,
+            filling,
         }
-        (
-            Self {
-                entry,
-                shown,
-                filling,
-                has_listed_options,
-            },
-            lines,
-        )
+    }
+
+    /// What stands above the prompt.
+    pub(crate) fn card(&self) -> Vec<Line> {
+        let mut lines = card::question(&self.entry, &self.shown);
+        lines.extend(self.filling.iter().flat_map(Filling::introduce));
+        if self.has_listed_options {
+            lines.extend(card::options(&self.entry, &self.shown));
+        }
+        lines
     }
 
     pub(crate) fn entry(&self) -> &Entry {
@@ -85,7 +85,7 @@ impl Dialog {
         let choices = match (&self.filling, self.entry.kind) {
             (Some(filling), _) => return filling.hint(),
             (None, Kind::Permission) if self.entry.question.allow_once().is_none() => {
-                "a NUMBER · n no [reason]"
+                "an option's number · n no [reason]"
             }
             (None, Kind::Permission) => "y yes · n no [reason] · a allow for this conversation",
             (None, Kind::Trust) => "y yes, remembered for this folder · n no",
@@ -113,7 +113,9 @@ impl Dialog {
             };
         }
         let line = line.trim();
-        let (word, rest) = line.split_once([' ', '\n', ',', ':']).unwrap_or((line, ""));
+        let (word, rest) = line
+            .split_once([' ', '\n', ',', ':', ';', '.', '!'])
+            .unwrap_or((line, ""));
         if yes_or_no(word) == Some(false) {
             return Heard::Answer(Choice::Deny, rest.trim().to_owned());
         }

@@ -6,10 +6,11 @@ use sayso_inbox::protocol::ThinkingLevel;
 use sayso_inbox::{Change, Grant, Kind, Query};
 
 use super::{Command, help};
+use crate::fault::{Fault, Result};
+use crate::secret::{masked, masked_json};
 use crate::talk::Talk;
 use crate::text::{Line, Tone};
 use crate::trace::Trace;
-use crate::{Error, Result};
 
 impl Talk {
     pub(crate) async fn execute(&mut self, command: Command<'_>) -> Result<Vec<Line>> {
@@ -23,7 +24,7 @@ impl Talk {
             Command::Grants => return self.list_grants().await,
             Command::Memory => return self.memory().await,
             Command::Last => return self.last_reply().await,
-            Command::Trace => return Ok(Line::json(&self.last_trace().await?)),
+            Command::Trace => return Ok(masked_json(&self.last_trace().await?)),
             Command::Clear => return Ok(Vec::new()),
             Command::Revoke(which) => self.revoke(which).await?,
             Command::Pwd => self.chat.folder.display().to_string(),
@@ -79,9 +80,12 @@ impl Talk {
             revoked = Some(self.client.revoke(&id).await?);
         }
         let grant =
-            revoked.ok_or_else(|| Error::refused("No trust in this folder is remembered."))?;
+            revoked.ok_or_else(|| Fault::refused("No trust in this folder is remembered."))?;
         if grant.kind != Kind::Trust {
-            return Ok(format!("You will be asked again about: {}", grant.title));
+            return Ok(format!(
+                "You will be asked again about: {}",
+                masked(&grant.title)
+            ));
         }
         let mut said = format!("{} is no longer trusted.", grant.folder.display());
         if grant.folder == self.chat.folder {
@@ -126,7 +130,7 @@ impl Talk {
 
     fn set_thinking(&mut self, level: Option<ThinkingLevel>) -> Result<String> {
         if let Some(level) = level.filter(|level| !self.chat.thinking_levels.contains(level)) {
-            return Err(Error::Refused(format!(
+            return Err(Fault::Refused(format!(
                 "The level {level} is not offered. {}",
                 self.describe_thinking()
             )));
@@ -141,14 +145,14 @@ impl Talk {
     async fn last_reply(&self) -> Result<Vec<Line>> {
         let reply = self.last().await?.reply;
         if self.json {
-            return Ok(Line::json(&reply));
+            return Ok(masked_json(&reply));
         }
-        let mut lines = Line::block(Tone::Plain, "", &reply.answer);
+        let mut lines = Line::block(Tone::Plain, "", &masked(&reply.answer));
         lines.extend(
             reply
                 .error
                 .iter()
-                .map(|error| Line::failure(error.message())),
+                .map(|error| Line::failure(masked(error.message()))),
         );
         let (run, status, calls) = (reply.run_id, reply.status, reply.used_tools.len());
         lines.push(Line::faint(format_args!(
@@ -196,8 +200,7 @@ impl Talk {
 
     async fn reset(&mut self) -> Result<String> {
         self.require_idle().await?;
-        self.close_agent().await;
-        Ok(match self.conversation.take() {
+        Ok(match self.release().await {
             Some(old) => format!(
                 "This is a new conversation. The old one is kept as {}.",
                 old.id

@@ -5,8 +5,8 @@ mod report;
 
 use sayso_inbox::protocol::ThinkingLevel;
 
+use crate::fault::{Fault, Result};
 use crate::text::{Line, table};
-use crate::{Error, Result};
 
 /// Each command's name, arguments and purpose.
 const COMMANDS: &[(&str, &str, &str)] = &[
@@ -147,7 +147,7 @@ impl<'a> Command<'a> {
             _ => None,
         };
         command.ok_or_else(|| {
-            Error::Refused(
+            Fault::Refused(
                 usage(name).map_or_else(|| unknown(name), |usage| format!("Usage: {usage}")),
             )
         })

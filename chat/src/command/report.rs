@@ -6,9 +6,11 @@ use std::path::Path;
 use sayso_inbox::{Kind, Query};
 use serde_json::Value;
 
+use crate::fault::Result;
+use crate::private;
+use crate::secret::masked;
 use crate::talk::{Talk, has_ended, real_folder};
 use crate::text::{Line, Tone, table};
-use crate::{Result, private};
 
 /// How many finished turns `/tools` looks at.
 const TOOL_TURNS: usize = 100;
@@ -97,7 +99,7 @@ impl Talk {
             )
         });
         let agent = match self.last().await.map(|exchange| exchange.reply.error) {
-            Ok(Some(error)) => Err(format!("its last turn failed: {}", error.message())),
+            Ok(Some(error)) => Err(format!("its last turn failed: {}", masked(error.message()))),
             Ok(None) => Ok(format!("{} got through its last turn", chat.agent)),
             Err(_) => Ok(format!(
                 "{} is set up, and has had no turn here yet",
@@ -171,7 +173,10 @@ impl Talk {
                     grant.id.to_string(),
                     format!("trusts {}", grant.folder.display()),
                 ),
-                _ => (grant.id.to_string(), format!("allows {}", grant.title)),
+                _ => (
+                    grant.id.to_string(),
+                    format!("allows {}", masked(&grant.title)),
+                ),
             });
         let lines = table(&rows.collect::<Vec<_>>());
         Ok(if lines.is_empty() {
@@ -187,7 +192,7 @@ impl Talk {
             return Ok(vec![Line::plain("The memory is empty.")]);
         };
         let (size, limit) = (memory.len(), conversation.memory_limit);
-        let mut lines = Line::block(Tone::Faint, "│ ", &memory);
+        let mut lines = Line::block(Tone::Faint, "│ ", &masked(&memory));
         lines.push(Line::faint(format_args!(
             "{size} of {limit} bytes. An agent gets this when it cannot resume."
         )));

@@ -4,7 +4,7 @@ use sayso_inbox::protocol::Shown;
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::keys::Key;
-use crate::text::{Line, Tone, row_end, untabbed, width};
+use crate::text::{Line, Tone, as_prose, row_end, width};
 
 #[derive(Default)]
 pub(crate) struct Editor {
@@ -83,7 +83,7 @@ impl Editor {
         } else {
             (&*self.text, self.cursor)
         };
-        let shown = |text: &str| Shown::block(&untabbed(text)).to_string();
+        let shown = |text: &str| Shown::block(&as_prose(text)).to_string();
         let (cursor, text) = (shown(&text[..cursor]).len(), shown(text));
         let (mut rows, mut at, mut offset) = (Vec::new(), (0, indent), 0);
         for mut rest in text.split('\n') {

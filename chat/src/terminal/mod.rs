@@ -21,11 +21,12 @@ use self::progress::Progress;
 use self::screen::Screen;
 use self::tty::Tty;
 use crate::command::{Command, Input};
+use crate::fault::{Fault, Result};
 use crate::history::History;
+use crate::secret::masked_json;
 use crate::stop::Stop;
 use crate::talk::{Talk, has_ended};
 use crate::text::Line;
-use crate::{Error, Result};
 
 const TICK: Duration = Duration::from_millis(50);
 /// A write of up to this many bytes does not wait on a terminal that has room.
@@ -48,9 +49,14 @@ pub(crate) async fn run(talk: &mut Talk, stop: &mut Stop) -> Result<()> {
     let tty = Tty::open()?;
     let colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
         && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
+    let rewraps = std::env::var_os("TERM_PROGRAM").is_some()
+        || std::env::var("TERM").is_ok_and(|term| term.starts_with("tmux"));
     let mut terminal = Terminal {
-        desk: Desk::new(History::open(talk.chat.history_file.clone())),
-        screen: Screen::new(colour, tty.size()),
+        desk: Desk::new(
+            History::open(talk.chat.history_file.clone()),
+            Instant::now(),
+        ),
+        screen: Screen::new(colour, rewraps, tty.size()),
         keys: Keys::default(),
         progress: Progress::default(),
         feed: None,
@@ -73,6 +79,8 @@ impl Terminal<'_> {
         self.desk.draw_prompt(Instant::now());
         self.screen.query();
         while !self.leaving {
+            // The signal comes later than the new size.
+            self.screen.resize(self.tty.size());
             self.present_question()?;
             self.draw()?;
             let is_busy = self.desk.is_holding()
@@ -80,12 +88,12 @@ impl Terminal<'_> {
             tokio::select! {
                 biased;
                 () = stop.signalled() => self.leaving = true,
-                _ = resized.recv() => self.screen.resize(self.tty.size()),
+                _ = resized.recv() => {}
                 _ = continued.recv() => {
                     self.tty.make_raw()?;
                     self.screen.forget();
-                    self.screen.resize(self.tty.size());
                     self.desk.hide_prompt();
+                    self.desk.remind();
                 }
                 bytes = self.tty.read() => {
                     self.leaving = bytes.is_empty();
@@ -165,7 +173,7 @@ impl Terminal<'_> {
         for key in self.keys.feed(bytes, now) {
             match self.desk.press(key, now) {
                 Some(intent) if !self.leaving => match self.act(intent).await {
-                    Err(error @ Error::Io(_)) => return Err(error),
+                    Err(error @ Fault::Io(_)) => return Err(error),
                     Err(error) => self.desk.said.push(Line::failure(error)),
                     Ok(()) => {}
                 },
@@ -187,6 +195,11 @@ impl Terminal<'_> {
                 },
                 _,
             ) => self.decide(*entry, choice, &reason).await?,
+            (Intent::Interrupt, Some(_)) if self.progress.is_stuck(Instant::now()) => {
+                self.progress.say([Line::warning("Closing the agent.")]);
+                self.draw()?;
+                self.talk.replace_agent().await?;
+            }
             (Intent::Interrupt, Some(run)) => drop(self.talk.client.cancel(&run).await?),
             (Intent::Interrupt, None) if self.desk.clear_draft() => {}
             (Intent::Interrupt, None) => self
@@ -219,6 +232,7 @@ impl Terminal<'_> {
                 self.desk
                     .said
                     .extend(lines.into_iter().chain([Line::default()]));
+                self.desk.remind();
                 if self.talk.conversation.is_none() {
                     (self.feed, self.progress) = (None, Progress::default());
                 }
@@ -263,7 +277,7 @@ impl Terminal<'_> {
             }
             News::Ended(run) => match self.talk.finish(run).await {
                 Ok(()) if self.talk.json => match self.talk.client.reply(&run.id).await {
-                    Ok(reply) => self.progress.say(Line::json(&reply)),
+                    Ok(reply) => self.progress.say(masked_json(&reply)),
                     Err(error) => self.progress.say([Line::failure(error)]),
                 },
                 Ok(()) => {}

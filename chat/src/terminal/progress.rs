@@ -1,20 +1,24 @@
 //! What the agent says and does, as lines for the transcript and rows that are still changing.
 
 use std::collections::{HashSet, VecDeque};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use sayso_inbox::protocol::Shown;
 use sayso_inbox::{Exchange, ReplyStatus, Run, RunId, RunState, ToolStatus, ToolUse};
 
 use super::feed::News;
 use crate::ask;
-use crate::text::{Line, Tone, row_end, untabbed};
+use crate::secret::masked;
+use crate::text::{Line, Tone, as_prose, row_end};
 
 const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
 /// The most running tools, and queued messages, that get a row each.
 const LISTED: usize = 3;
 /// How much of an earlier answer is shown when a conversation is taken up.
 const RECAP_BYTES: usize = 600;
+/// An agent that has not stopped after this long may be closed. A hasty second Ctrl-C must not
+/// cost it its session.
+const STUCK: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub(super) struct Progress {
@@ -28,12 +32,17 @@ pub(super) struct Progress {
     tools: Vec<ToolUse>,
     finished_tools: HashSet<String>,
     thinking: bool,
-    stopping: bool,
+    /// When the turn was interrupted.
+    stopping: Option<Instant>,
 }
 
 impl Progress {
     pub(super) fn current(&self) -> Option<&RunId> {
         self.runs.front().map(|(run, _)| run)
+    }
+
+    pub(super) fn is_stuck(&self, now: Instant) -> bool {
+        self.stopping.is_some_and(|since| now >= since + STUCK)
     }
 
     pub(super) fn add(&mut self, news: &News, columns: usize, now: Instant) {
@@ -49,7 +58,7 @@ impl Progress {
             News::Thought => self.thinking = true,
             News::Tool(tool) => self.tool(tool),
             News::Notice(text) => self.say(Line::block(Tone::Warning, "! ", text)),
-            News::Stopping => self.stopping = true,
+            News::Stopping => self.stopping = Some(now),
             News::Asked(_) => {}
             News::Decided(entry) => self.say(ask::decided(entry)),
             News::Lapsed(entry) => self.say([ask::lapsed(entry)]),
@@ -73,8 +82,8 @@ impl Progress {
             self.stream(&reply.answer, columns);
             return reply.used_tools.iter().for_each(|tool| self.tool(tool));
         }
-        self.say(Line::block(Tone::Accent, "> ", &abridged(message)));
-        self.stream(&abridged(&reply.answer), columns);
+        self.say(Line::block(Tone::Accent, "> ", &recapped(message)));
+        self.stream(&recapped(&reply.answer), columns);
         let status = (reply.status != ReplyStatus::Completed)
             .then(|| Line::faint(format_args!("({})", reply.status)));
         self.say(status.into_iter().chain([Line::default()]));
@@ -97,7 +106,9 @@ impl Progress {
         let spinner = format!("{} ", SPINNER[(elapsed.as_millis() / 100 % 10) as usize]);
         let doing = match self {
             _ if holding => "A question is waiting for a pause in your typing",
-            Self { stopping: true, .. } => "Stopping",
+            Self {
+                stopping: Some(_), ..
+            } => "Stopping",
             Self { thinking: true, .. } => "Thinking",
             _ => "Working",
         };
@@ -108,8 +119,12 @@ impl Progress {
             .filter(|tool| tool.status == ToolStatus::Running)
             .take(LISTED);
         let tools = tools.map(|tool| Line::plain(title(tool)).led(Tone::Accent, &spinner));
+        let ctrl_c = match self.is_stuck(now) {
+            true => "closes the agent",
+            false => "interrupts",
+        };
         let doing = Line::faint(format_args!(
-            "{doing} ({} s, Ctrl-C interrupts)",
+            "{doing} ({} s, Ctrl-C {ctrl_c})",
             elapsed.as_secs()
         ));
         tail.into_iter()
@@ -133,7 +148,7 @@ impl Progress {
     }
 
     fn begin(&mut self, now: Instant) {
-        (self.thinking, self.stopping) = (false, false);
+        (self.thinking, self.stopping) = (false, None);
         self.finished_tools.clear();
         self.started = self.runs.front().map(|_| now);
         if let Some((_, message)) = self.runs.front() {
@@ -165,7 +180,7 @@ impl Progress {
 
     fn stream(&mut self, text: &str, columns: usize) {
         self.thinking = false;
-        let text = format!("{}{}", self.tail, Shown::block(&untabbed(text)));
+        let text = format!("{}{}", self.tail, Shown::block(&as_prose(text)));
         let (lines, mut rest) = text.split_at(text.rfind('\n').map_or(0, |end| end + 1));
         self.said
             .extend(lines.split_terminator('\n').map(Line::plain));
@@ -215,6 +230,11 @@ fn tool_line(tool: &ToolUse) -> Line {
         error.unwrap_or_default()
     ))
     .led(tone, "• ")
+}
+
+/// Masked before it is cut, as half a secret is not recognised.
+fn recapped(text: &str) -> String {
+    abridged(&masked(&text[..text.floor_char_boundary(16 * RECAP_BYTES)]))
 }
 
 fn abridged(text: &str) -> String {

@@ -2,28 +2,42 @@
 //!
 //! All movement is relative, so the cursor's position is never asked for.
 
+use std::collections::VecDeque;
+
 use super::editor::Layout;
-use crate::text::Line;
+use crate::text::{Line, joined};
+
+/// Erases from this row down. Doing so from the top left corner would make some terminals keep the
+/// old rows as history.
+const ERASE: &str = "\x1b[K\x1b[C\x1b[J\r";
+/// Room for the live rows under the cursor. A row that was pushed off the top is out of reach.
+const BELOW: usize = 4;
 
 pub(super) struct Screen {
     colour: bool,
+    /// Whether the terminal is known to rewrap its rows when it is resized.
+    rewraps: bool,
     size: (usize, usize),
     /// For the transcript, and not yet written.
     backlog: String,
     /// The live rows as they were last written.
     live: String,
-    /// How far the cursor is below the first live row.
-    depth: usize,
+    /// The live rows down to the cursor's, and the cursor's column.
+    above: (Vec<Line>, usize),
+    /// The transcript's last rows, as many as the window holds.
+    recent: VecDeque<Line>,
 }
 
 impl Screen {
-    pub(super) fn new(colour: bool, size: (usize, usize)) -> Self {
+    pub(super) fn new(colour: bool, rewraps: bool, size: (usize, usize)) -> Self {
         Self {
             colour,
+            rewraps,
             size,
             backlog: String::new(),
             live: String::new(),
-            depth: 0,
+            above: Default::default(),
+            recent: VecDeque::new(),
         }
     }
 
@@ -36,17 +50,46 @@ impl Screen {
         self.size.1
     }
 
-    /// Some terminals rewrap the live rows and some cut them. `depth` is kept, which can leave a
-    /// stale row behind but never erases the transcript.
+    /// Most terminals rewrap their rows in a narrower window, so the live rows begin further up.
+    /// Some cut them, and there going further up erases rows of the transcript. Unless the terminal
+    /// is known, the latest rows are therefore written again, and only older ones can be lost.
     pub(super) fn resize(&mut self, size: (usize, usize)) {
-        self.size = size;
+        if std::mem::replace(&mut self.size, size) == size {
+            return;
+        }
         self.live.clear();
+        let wrapped = |row: &Line| {
+            let text = joined(std::slice::from_ref(row));
+            Line::plain(text.trim_end_matches('\n'))
+                .exact()
+                .rows(size.0)
+                .len()
+        };
+        let (rows, column) = &self.above;
+        let rows = &rows[..rows.len().saturating_sub(1)];
+        let mut up = rows.iter().map(wrapped).sum::<usize>() + column.saturating_sub(1) / size.0;
+        if up == rows.len() || !self.backlog.is_empty() {
+            return;
+        }
+        let mut first = self.recent.len();
+        while !self.rewraps && first > 0 && up + wrapped(&self.recent[first - 1]) + BELOW < size.1 {
+            first -= 1;
+            up += wrapped(&self.recent[first]);
+        }
+        self.recent.drain(..first);
+        self.backlog = [&step(up - rows.len(), 'A'), ERASE].concat();
+        for row in &self.recent {
+            // The terminal wraps it, and so can unwrap it again.
+            row.paint(self.colour, &mut self.backlog);
+            self.backlog.push_str("\r\n");
+        }
     }
 
     /// After another program has had the terminal.
     pub(super) fn forget(&mut self) {
         self.live.clear();
-        self.depth = 0;
+        self.above.0.clear();
+        self.recent.clear();
     }
 
     /// Adds to the transcript, and returns how many rows that took.
@@ -56,12 +99,17 @@ impl Screen {
             row.paint(self.colour, &mut self.backlog);
             self.backlog.push_str("\r\n");
             count += 1;
+            if self.recent.len() >= self.height() {
+                self.recent.pop_front();
+            }
+            self.recent.push_back(row);
         }
         count
     }
 
     pub(super) fn clear(&mut self) {
         self.backlog.push_str("\x1b[H\x1b[2J");
+        self.recent.clear();
     }
 
     /// Has the terminal report when it has got this far.
@@ -95,10 +143,10 @@ impl Screen {
         if self.backlog.is_empty() && live == self.live {
             return String::new();
         }
-        let up = step(std::mem::replace(&mut self.depth, depth), 'A');
-        // Erasing from the top left corner would make some terminals keep the old rows as history.
-        let erase = "\x1b[K\x1b[C\x1b[J\r";
-        let frame = ["\r", &up, erase, &std::mem::take(&mut self.backlog), &live].concat();
+        let up = step(self.above.0.len().saturating_sub(1), 'A');
+        let above = rows.iter().take(depth + 1);
+        self.above = (above.map(|row| row.cut(self.columns())).collect(), cursor.1);
+        let frame = ["\r", &up, ERASE, &std::mem::take(&mut self.backlog), &live].concat();
         self.live = live;
         frame
     }

@@ -68,9 +68,11 @@ struct Asking {
 }
 
 impl Desk {
-    pub(super) fn new(history: History) -> Self {
+    pub(super) fn new(history: History, now: Instant) -> Self {
         Self {
             history,
+            // The person has just started the program, and their next keys may be on the way.
+            quiet_at: Some(now + QUIET_MID_LINE),
             ..Self::default()
         }
     }
@@ -92,7 +94,8 @@ impl Desk {
             .asking
             .take_if(|asking| *asking.dialog.entry().id == *id)
         {
-            self.orphaned = asking.begun || !asking.answer.text().is_empty();
+            self.orphaned =
+                asking.begun || asking.dialog.is_secret() || !asking.answer.text().is_empty();
             // The person may be about to answer it, so the next must not take its place at once.
             self.quiet_at = Some(now + QUIET_MID_LINE);
         }
@@ -126,7 +129,8 @@ impl Desk {
         let Some(entry) = self.waiting.pop_front() else {
             return Vec::new();
         };
-        let (dialog, card) = Dialog::open(entry);
+        let dialog = Dialog::open(entry);
+        let card = dialog.card();
         self.asking = Some(Asking {
             dialog,
             answer: Editor::default(),
@@ -143,6 +147,13 @@ impl Desk {
         if let Some(asking) = &mut self.asking {
             (asking.drawn, self.orphaned) = (Some(now), false);
         }
+    }
+
+    /// Shows the question again after other text, which may quote the agent and must not pass for
+    /// what the prompt is about.
+    pub(super) fn remind(&mut self) {
+        self.said
+            .extend(self.asking.iter().flat_map(|asking| asking.dialog.card()));
     }
 
     /// Keys may have piled up while the prompt was out of sight.
@@ -264,6 +275,10 @@ impl Desk {
                 return Some(Intent::Line(line));
             }
             _ if self.draft.edit(key) => None,
+            // It may be part of a paste that the terminal did not mark.
+            Key::Tab if !self.draft.text().starts_with('/') => {
+                return self.compose(&Key::Char('\t'));
+            }
             Key::Tab => command::complete(self.draft.text()),
             Key::Up => self.history.earlier(self.draft.text()),
             Key::Down => self.history.later(),

@@ -1,6 +1,7 @@
 use proptest::prelude::*;
 use sayso_inbox::protocol::{
-    Action, ApprovalOption, ApprovalRequest, Consequence, Decision, Question, Subject, SubjectKind,
+    Action, ApprovalOption, ApprovalRequest, Consequence, Decision, ElicitationRequest, Field,
+    FieldControl, Question, Sensitivity, Subject, SubjectKind,
 };
 use serde_json::json;
 
@@ -48,9 +49,27 @@ impl Seat {
             request,
             action: Action::new("shell").unwrap(),
         };
+        self.offer(id, "permission", &question);
+    }
+
+    fn asked_for_a_secret() -> Self {
+        let text = FieldControl::Text {
+            multiline: false,
+            max_length: 100,
+        };
+        let field = Field::new("key".parse().unwrap(), "Key", text).unwrap();
+        let fields = [field.with_sensitivity(Sensitivity::Sensitive)];
+        let form = ElicitationRequest::new("r".parse().unwrap(), "Key", fields).unwrap();
+        let mut seat = Self::new();
+        seat.offer("q1", "elicitation", &form.into());
+        seat.pass(0);
+        seat
+    }
+
+    fn offer(&mut self, id: &str, kind: &str, question: &Question) {
         let entry = json!({
             "id": id, "conversation_id": "c", "run_id": "r", "agent": "a", "owner": "o", "folder": "/",
-            "kind": "permission", "digest": question.digest(), "question": question, "policy_version": "",
+            "kind": kind, "digest": question.digest(), "question": question, "policy_version": "",
             "carries_reason": true, "asked_at": "2030-01-01T00:00:00Z", "state": "pending", "revision": 1,
         });
         self.desk.offer(serde_json::from_value(entry).unwrap());
@@ -145,6 +164,50 @@ fn the_rest_of_an_answer_to_a_vanished_question_is_dropped() {
     seat.desk.retract("q1", seat.now);
     seat.types("ter2\rhello\r");
     assert_eq!(seat.sent, ["hello"]);
+}
+
+#[test]
+fn a_secret_for_a_vanished_question_is_no_message() {
+    let mut seat = Seat::asked_for_a_secret();
+    seat.desk.retract("q1", seat.now);
+    seat.types("hunter2\r");
+    assert_eq!(seat.sent, [""; 0]);
+}
+
+#[test]
+fn the_further_lines_of_a_pasted_secret_are_no_messages() {
+    let mut seat = Seat::asked_for_a_secret();
+    seat.types("first\rsecond\r");
+    assert_eq!((seat.sent.len(), seat.decided.len()), (0, 0));
+    seat.pass(0);
+    seat.types("y\r");
+    assert_eq!(seat.decided.len(), 1);
+}
+
+#[test]
+fn keys_that_follow_the_start_of_the_program_are_no_answer() {
+    let mut seat = Seat::new();
+    seat.desk = Desk::new(History::default(), seat.now);
+    seat.ask("q1");
+    // It is not yet known whether the terminal reports.
+    seat.pass(50);
+    seat.types("y\r");
+    assert_eq!(seat.decided, []);
+}
+
+#[test]
+fn a_no_may_have_a_full_stop() {
+    let mut seat = Seat::prompted();
+    seat.types("No.\r");
+    assert_eq!(seat.decided, [("q1".into(), Choice::Deny)]);
+}
+
+#[test]
+fn a_tab_in_an_unmarked_paste_is_kept() {
+    let mut seat = Seat::new();
+    seat.press(Key::Tab);
+    seat.types("make\r");
+    assert_eq!(seat.sent, ["\tmake"]);
 }
 
 #[test]

@@ -30,6 +30,7 @@ prompted() {
     gate) say 'at the gate\n'; read -r _ <gate; ask gated ;;
     work) call long; status long in_progress; say 'half a line' ;;
     calls) for name in a b c; do call $name; status $name completed; done; end end_turn ;;
+    hang) say 'deaf now\n'; while read -r _; do :; done ;;
     fail) end refusal ;;
     escape) say 'before\u001b[2J\u009b\u202e\rafter'; end end_turn ;;
     stream*)

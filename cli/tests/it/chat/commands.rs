@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use serde_json::{Value, json};
 
-use super::{AGENT, Site};
+use super::{AGENT, Pty, Site};
 
 #[test]
 fn each_command_answers_on_the_screen() {
@@ -75,6 +75,57 @@ fn a_conversation_is_taken_up_by_folder_or_by_id() {
         .ended(2, "there is no conversation");
     site.piped(&[&by_id[..], &AGENT].concat(), "")
         .ended(2, "is with the agent fake");
+}
+
+#[test]
+fn a_conversation_is_never_shared_with_a_chat_that_has_other_rules() {
+    let site = Site::new();
+    let mut lax = site.chat(&["--auto"]);
+    lax.types("hello\r").sees("> hello\nhello").idle();
+    site.piped(&["--continue"], "run: ls\n")
+        .ended(2, "is open in another chat");
+    site.piped(&[], "/status\n").ended(0, "");
+    lax.types("/reset\r").sees("The old one is kept");
+    site.piped(&["--continue"], "run: ls\n")
+        .ended(0, "Continuing");
+    assert_eq!(site.verdicts(), [None]);
+}
+
+#[test]
+fn a_secret_in_a_message_is_neither_printed_again_nor_saved() {
+    let site = Site::new();
+    let args = ["--trace-dir", "traces", "--tag", "token=hunter2"];
+    let mut pty = Pty::spawn(
+        site.sayso("chat", &args)
+            .env("MY_API_KEY", "hunter2-inherited"),
+    );
+    // The person sees all that they allow.
+    pty.at("> ").types("run: PASSWORD=hunter2 make\r");
+    pty.at("Allow? ").sees("Command   PASSWORD=hunter2 make");
+    pty.types("a\r").sees("nothing was executed").idle();
+    pty.types("use hunter2-inherited\r")
+        .sees("\nuse hunter2")
+        .idle();
+    pty.types("/clear\r/last\r/memory\r/grants\r/config\r/trace\r/json\r/last\r");
+    pty.sees("allows PASSWORD=*** make")
+        .sees_times(r#""answer": "use ***""#, 2);
+    assert!(!pty.screen().contains("hunter2"), "{}", pty.screen());
+    pty.types("token=hunter2\r")
+        .sees(r#""answer": "token=***""#);
+    pty.types("\x04").exit();
+
+    let traces = fs::read_dir(site.path("traces")).unwrap();
+    let traces: String = traces
+        .map(|file| fs::read_to_string(file.unwrap().path()).unwrap())
+        .collect();
+    assert!(traces.contains("run: PASSWORD=*** make") && !traces.contains("hunter2"));
+    let mut pty = site.chat(&["--continue"]);
+    pty.sees("> token=***");
+    // The history has the commands, and none of the messages.
+    pty.types("\x1b[A")
+        .at("> /last")
+        .types(&"\x1b[A".repeat(20))
+        .at("> /clear");
 }
 
 #[test]

@@ -52,6 +52,7 @@ impl Site {
             .env("PATH", std::env::var_os("PATH").unwrap());
         command
             .env("HOME", self.home())
+            .env("TMPDIR", self.home())
             .env("USER", "ada")
             .current_dir(self.path(""));
         command.arg(subcommand).args(args);

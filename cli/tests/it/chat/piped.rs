@@ -153,13 +153,6 @@ fn wait_leaves_an_approval_to_the_inbox() {
     let mut next = || serde_json::from_str::<Value>(&lines.next().unwrap().unwrap()).unwrap();
     let asked = next()["pending_approval"]["approval_id"].clone();
 
-    // Another chat neither hangs behind the question nor ends it.
-    assert_eq!(
-        site.piped(&["--continue"], "hello\n")
-            .ended(0, "waits for an answer")
-            .each("/status"),
-        ["cancelled"]
-    );
     site.inbox(&[
         "answer",
         asked.as_str().unwrap(),
@@ -170,6 +163,24 @@ fn wait_leaves_an_approval_to_the_inbox() {
     assert_eq!(next()["answer"], "The answer was no: later");
     assert_eq!(next()["answer"], "y");
     assert!(child.wait().unwrap().success());
+}
+
+#[test]
+fn a_message_neither_hangs_behind_an_earlier_question_nor_ends_it() {
+    let site = Site::new();
+    site.chat(&[]).types("run: ls\r").at("Allow? ");
+    let printed = site.piped(&["--continue"], "hello\n");
+    printed.ended(1, "waits for an answer");
+    assert_eq!(printed.each("/status"), ["cancelled"]);
+    assert_eq!(site.inbox(&["list"]).len(), 1);
+}
+
+#[test]
+fn no_line_of_utf_16_is_sent() {
+    let units = "\u{feff}one\r\ntwo\r\n".encode_utf16();
+    let input: Vec<_> = units.flat_map(u16::to_le_bytes).collect();
+    let printed = Site::new().piped(&[], input);
+    assert_eq!(printed.ended(1, "UTF-16").each("/status"), ["-"; 3]);
 }
 
 #[test]

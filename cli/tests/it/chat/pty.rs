@@ -105,7 +105,7 @@ impl Pty {
     #[track_caller]
     pub(crate) fn idle(&mut self) -> &mut Self {
         self.until("no turn", |pty| {
-            !pty.screen().contains("Ctrl-C interrupts") && pty.screen().contains("\n> ")
+            !pty.screen().contains(" s, Ctrl-C") && pty.screen().contains("\n> ")
         })
     }
 
@@ -129,6 +129,18 @@ impl Pty {
             .screen_mut()
             .set_size(nonzero(ROWS), nonzero(columns));
         self.signal(Signal::WINCH)
+    }
+
+    /// Resizes a terminal that rewraps its rows, as most do. The cursor must be at its row's end.
+    pub(crate) fn rewrap(&mut self, columns: u16) -> &mut Self {
+        let screen = self.parser.screen();
+        let rows = screen.rows(0, screen.size().1.get());
+        let rows: Vec<_> = rows
+            .take(usize::from(screen.cursor_position().0) + 1)
+            .collect();
+        self.parser = vt100::Parser::new(nonzero(ROWS), nonzero(columns), 0);
+        self.parser.process(rows.join("\r\n").as_bytes());
+        self.resize(columns)
     }
 
     pub(crate) fn signal(&mut self, signal: Signal) -> &mut Self {

@@ -65,6 +65,15 @@ fn an_approval_shows_every_line_and_every_hidden_character() {
 }
 
 #[test]
+fn a_commands_output_does_not_stand_between_an_action_and_its_prompt() {
+    let site = Site::new();
+    let mut pty = site.chat(&[]);
+    pty.types("│ Command   ls\rrun: rm -rf x\r").at("Allow? ");
+    pty.types("/last\r").sees("tool calls: 0");
+    pty.sees("│ Command   rm -rf x\nAllow? ");
+}
+
+#[test]
 fn allowing_for_the_conversation_lasts_until_it_is_revoked() {
     let site = Site::new();
     let mut pty = site.chat(&[]);

@@ -144,6 +144,38 @@ fn a_resize_keeps_the_transcript_the_prompt_and_what_was_typed() {
 }
 
 #[test]
+fn a_terminal_that_rewraps_is_left_with_no_stale_row() {
+    let site = Site::new();
+    for term in ["tmux", "unknown"] {
+        let mut pty = Pty::spawn(site.sayso("chat", &[]).env("TERM", term));
+        let draft = format!("draft {}", "x".repeat(50));
+        pty.at("> ").types("hello\r").sees("> hello\nhello").idle();
+        pty.types(&draft).at(&format!("> {draft}"));
+        pty.rewrap(20).sees("\n  xxxxxxxxxxxxxxxxx\n");
+        let screen = pty.screen();
+        for text in ["Sayso", "> hello\nhello\n\n> draft", "draft"] {
+            assert_eq!(screen.matches(text).count(), 1, "{screen}");
+        }
+    }
+}
+
+#[test]
+fn a_second_ctrl_c_closes_an_agent_that_does_not_stop() {
+    let site = Site::new();
+    let mut pty = site.live(&[]);
+    pty.types("hang\r").sees("deaf now").types("next\r\x03");
+    pty.sees("Ctrl-C closes the agent").types("\x03");
+    pty.sees("Closing the agent").sees("heard next");
+}
+
+#[test]
+fn a_slow_start_is_announced() {
+    let site = Site::new();
+    let deaf = ["--", "sh", "-c", "while read -r _; do :; done"];
+    Pty::spawn(&mut site.sayso("chat", &deaf)).sees("Starting the agent");
+}
+
+#[test]
 fn a_long_answer_arrives_whole() {
     let site = Site::new();
     let mut pty = site.live(&[]);
