@@ -1,5 +1,6 @@
 //! `sayso check`: runs the conformance checks and reports on them.
 
+use std::collections::HashSet;
 use std::fs;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
@@ -7,14 +8,24 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, anyhow, bail, ensure};
 use sayso_conformance::{Baseline, Check, Fault, Format, Report, RunError, Runner, Style, Subject};
 use serde_json::json;
 
 use crate::agent::{self, Agent};
 use crate::{Exit, output};
 
+const EXAMPLES: &str = "\
+Examples:
+  sayso check                                          the fake agent
+  sayso check --agent claude --report report.html      a built-in agent
+  sayso check --only 'cancel.*' -- ./my-agent --acp    your own; Sayso's flags go before --
+
+Exit status: 0 if every agent is conformant or matches its baseline, 1 if one is not or does not,
+and 2 if one could not start, a file could not be read or written, or the usage is wrong.";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
     #[command(flatten)]
     agents: agent::Args,
@@ -33,13 +44,13 @@ pub(crate) struct Args {
     /// How long to watch for something that should not happen
     #[arg(long, value_name = "MS", default_value_t = 500, value_parser = 50..=60_000)]
     quiet_period: i64,
-    /// List the checks, and run none
-    #[arg(long)]
+    /// List the checks that apply to the agent, and run none
+    #[arg(long, conflicts_with_all = ["baseline", "write_baseline", "report"])]
     list: bool,
-    /// Exit 0 if the run matches this file; with several subjects, give one or one for each
+    /// Exit 0 if the run matches this file; with several agents, give one or one for each
     #[arg(long, value_name = "FILE")]
     baseline: Vec<PathBuf>,
-    /// Write or update a baseline from this run; with several subjects, give one for each
+    /// Write or update a baseline from this run; with several agents, give one for each
     #[arg(long, value_name = "FILE")]
     write_baseline: Vec<PathBuf>,
     /// What to print
@@ -62,7 +73,12 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Exit> {
     // Whatever can be wrong with the arguments is found before a run that may take minutes.
     let chosen: Vec<_> = subjects
         .iter()
-        .map(|s| runner.select(s))
+        .map(|subject| {
+            runner.select(subject).map_err(|error| {
+                let name = subject.name();
+                anyhow!("{error} for {name}; --list without --only names its checks")
+            })
+        })
         .collect::<Result<_, _>>()?;
     if args.list {
         return list(&chosen.concat(), args.format);
@@ -97,17 +113,23 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Exit> {
     }
     let (places, reports): (Vec<_>, Vec<_>) = reports.into_iter().unzip();
     if !reports.is_empty() {
-        output::print(match args.format {
+        let printed = output::print(match args.format {
             Printed::Text => Format::Text.render(&reports),
             Printed::Json => Format::Json.render(&reports),
-        })?;
-        files.write(&places, &reports)?;
+        });
+        exit = exit.max(files.write(&places, &reports));
+        printed?;
     }
     Ok(exit)
 }
 
 fn subjects(args: &Args) -> anyhow::Result<Vec<Subject>> {
     let agents = args.agents.all()?;
+    // `sayso check -- $AGENT` with an empty variable must not pass by checking the fake agent.
+    ensure!(
+        agents.iter().any(Option::is_some) || std::env::args_os().all(|word| word != "--"),
+        "there is no command after --"
+    );
     ensure!(
         agents.iter().any(Option::is_none) || (args.fault.is_empty() && args.style.is_empty()),
         "--fault and --style are for the fake agent"
@@ -219,24 +241,28 @@ impl<'a> Files<'a> {
     fn new(args: &'a Args, subjects: usize) -> anyhow::Result<Self> {
         ensure!(
             [0, 1, subjects].contains(&args.baseline.len()),
-            "give --baseline once, or once for each subject"
+            "give --baseline once, or once for each agent"
         );
         ensure!(
             [0, subjects].contains(&args.write_baseline.len()),
-            "give --write-baseline once for each subject"
+            "give --write-baseline once for each agent"
         );
+        let mut written = HashSet::new();
         for path in args.report.iter().chain(&args.write_baseline) {
-            let has_folder = std::path::absolute(path)?
-                .parent()
-                .is_some_and(Path::is_dir);
+            let absolute = std::path::absolute(path)?;
             ensure!(
-                has_folder,
+                absolute.parent().is_some_and(Path::is_dir),
                 "cannot write {}: its folder does not exist",
                 path.display()
             );
             ensure!(
                 !path.is_dir(),
                 "cannot write {}: it is a folder",
+                path.display()
+            );
+            ensure!(
+                written.insert(absolute),
+                "cannot write {}: it is named twice",
                 path.display()
             );
         }
@@ -265,21 +291,26 @@ impl<'a> Files<'a> {
         })
     }
 
-    /// `places` says which subject each report is about.
-    fn write(mut self, places: &[usize], reports: &[Report]) -> anyhow::Result<()> {
-        let write = |path: &Path, text: String| {
-            fs::write(path, text).with_context(|| format!("cannot write {}", path.display()))
+    /// `places` says which subject each report is about. A file that fails does not stop the others.
+    fn write(mut self, places: &[usize], reports: &[Report]) -> Exit {
+        let mut exit = Exit::Good;
+        let mut write = |path: &Path, text: String| {
+            if let Err(error) = fs::write(path, text) {
+                let path = path.display();
+                output::note(format_args!("error: cannot write {path}: {error}"));
+                exit = Exit::Unable;
+            }
         };
         for (path, format) in self.reports {
-            write(path, format.render(reports))?;
+            write(path, format.render(reports));
         }
         for (at, report) in places.iter().zip(reports) {
             if let Some((path, baseline)) = self.new_baselines.get_mut(*at) {
                 baseline.update(report);
-                write(path, baseline.to_string())?;
+                write(path, baseline.to_string());
             }
         }
-        Ok(())
+        exit
     }
 }
 

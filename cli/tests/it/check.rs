@@ -71,7 +71,16 @@ fn the_list_names_each_checks_faults() {
 #[test]
 fn wrong_usage_exits_2_before_any_check_runs() {
     for (args, cause) in [
-        ("--only nothing.*", "no check matches `nothing.*`"),
+        (
+            "--only wire.*",
+            "no check matches `wire.*` for fake; --list",
+        ),
+        ("--", "no command after --"),
+        ("--list --report report.html", "cannot be used with"),
+        (
+            "--agent fake --agent fake --write-baseline a.toml --write-baseline ./a.toml",
+            "./a.toml: it is named twice",
+        ),
         ("--fault nonsense", "ignores-denial"),
         ("--jobs 0", "--jobs"),
         (
@@ -85,7 +94,7 @@ fn wrong_usage_exits_2_before_any_check_runs() {
         ),
         (
             "--write-baseline a.toml --write-baseline b.toml",
-            "once for each subject",
+            "once for each agent",
         ),
     ] {
         let (status, stdout, stderr) = check(args);
@@ -119,6 +128,24 @@ fn reports_are_written_as_their_names_say() {
         let text = fs::read_to_string(folder.path().join(name)).unwrap();
         assert!(text.starts_with(start) && text.contains(DENY), "{name}");
     }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn an_output_that_fails_does_not_cost_the_others() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = |name| folder.path().join(name);
+    std::os::unix::fs::symlink("/dev/full", path("full.md")).unwrap();
+    let flags = "--report full.md --report a.json --write-baseline a.toml";
+    let (status, _, stderr) = check_in(folder.path(), &format!("--only {DENY} {flags}"));
+    assert!(stderr.contains("cannot write full.md"), "{stderr}");
+    assert!(status == 2 && path("a.json").exists() && path("a.toml").exists());
+
+    let output = command(folder.path(), &format!("--only {DENY} --report b.json"))
+        .stdout(fs::File::create("/dev/full").unwrap())
+        .output()
+        .unwrap();
+    assert!(output.status.code() == Some(2) && path("b.json").exists());
 }
 
 #[test]
