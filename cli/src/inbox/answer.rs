@@ -9,9 +9,9 @@ use sayso_protocol::{Answer, ElicitationRequest, Field, FieldAnswer, Question, S
 
 pub(super) const EXAMPLES: &str = "\
 Examples:
-  sayso inbox answer ID allow                          this one call; also yes
+  sayso inbox answer ID allow                          this one call
   sayso inbox answer ID allow --for-conversation       the same call again, until revoked
-  sayso inbox answer ID deny --reason 'Use staging'    also no; declines any question
+  sayso inbox answer ID deny --reason 'Use staging'    declines any question
   sayso inbox answer ID --option proceed_always        an option that the agent offers
   sayso inbox answer ID the blue one                   free text
   sayso inbox answer ID region=eu notify=yes tags=a,b  a form";
@@ -98,7 +98,9 @@ fn read(entry: &Entry, words: &[String]) -> Result<Choice, Error> {
         (Some(true), _) => Ok(Choice::Allow),
         (Some(false), _) => Ok(Choice::Deny),
         (_, Choice::Option(id)) if !offered.contains(&id.as_str()) => {
-            let known = [&["allow", "deny"], offered.as_slice()].concat().join(", ");
+            // An id that reads as a yes or a no is picked only by `--option`.
+            let ids = offered.into_iter().filter(|id| yes_or_no(id).is_none());
+            let known = Vec::from_iter(["allow", "deny"].into_iter().chain(ids)).join(", ");
             Err(Error::Invalid(format!(
                 "\"{id}\" is no answer to this question, which takes one of: {known}"
             )))

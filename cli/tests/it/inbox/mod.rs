@@ -219,7 +219,7 @@ async fn refused_answers_say_what_happened() {
         .has(1, "no question");
     office
         .run(&["answer", &id, "alow"])
-        .has(1, "one of: allow, deny");
+        .has(1, "one of: allow, deny\n");
     office
         .run(&["answer", &id, "deny", "--for-conversation"])
         .has(1, "goes with allow");
