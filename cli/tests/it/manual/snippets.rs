@@ -1,0 +1,87 @@
+//! Compiles the manual's Rust fragments that no doctest compiles.
+
+#![allow(dead_code)]
+
+use sayso_conformance::Subject;
+
+type Done = Result<(), Box<dyn std::error::Error + Send + Sync>>;
+
+#[test]
+fn the_manual_shows_what_is_compiled_here() {
+    let words = |text: &str| Vec::from_iter(text.split_whitespace()).join(" ");
+    let compiled = words(include_str!("snippets.rs"));
+    for (page, start) in [
+        ("acp.md", "use sayso_acp"),
+        ("adapters.md", "use sayso_conformance::{Format"),
+        ("inbox.md", "use sayso_inbox"),
+    ] {
+        let path = format!("{}/../docs/{page}", env!("CARGO_MANIFEST_DIR"));
+        let text = words(&std::fs::read_to_string(path).unwrap());
+        let shown = text.split("```rust ").find(|rest| rest.starts_with(start));
+        let (shown, _) = shown.unwrap().split_once("```").unwrap();
+        assert!(
+            compiled.contains(shown),
+            "docs/{page} has changed:\n{shown}"
+        );
+    }
+}
+
+#[cfg(unix)]
+#[rustfmt::skip]
+mod acp {
+    use sayso_inbox::runtime as sayso_runtime;
+
+    use sayso_acp::{AcpAdapter, Profile};
+    use sayso_runtime::{AdapterError, Open, Provider, Session};
+
+    async fn open() -> Result<Session, AdapterError> {
+        let profile = Profile::built_in("gemini").expect("it is built in");
+        let adapter = AcpAdapter::probe(&profile, profile.launch()).await?;
+        Ok(Provider::new(adapter)?.open(Open::create("/home/me/project").with_decisions())?)
+    }
+}
+
+#[rustfmt::skip]
+fn adapters(subject: fn() -> Subject) -> Done {
+    use sayso_conformance::{Format, Runner};
+
+    let report = Runner::new().run(&subject())?;
+    std::fs::write("report.html", Format::Html.render(&[report]))?;
+    Ok(())
+}
+
+#[rustfmt::skip]
+async fn inbox() -> Done {
+    use sayso_inbox::protocol::Action;
+    use sayso_inbox::*;
+    use serde_json::json;
+
+    struct Release;
+
+    #[async_trait]
+    impl Phase for Release {
+        async fn run(&self, step: &mut Step) -> Result<Next, PhaseError> {
+            let name = step.user_input("name", "What is the release called?")?;
+            let deploy = step.permission("deploy", Action::new("shell")?.with_command("make deploy")?)?;
+            if step.is_waiting() {
+                return Ok(Next::Suspend(json!({ "stage": "asked" })));
+            }
+            if let (Asked::Answered(name), Permit::Allowed) = (name, deploy) {
+                // Deploy here.
+                step.report("deploy", "shell", Ok(())).await;
+                step.say(&format!("{name} is out.")).await;
+            }
+            Ok(Next::Done)
+        }
+    }
+
+    let inbox = Inbox::open("inbox.db".parse()?).await?;
+    let worker = inbox.spawn(Worker::phase("release", Release))?;
+
+    let ada = inbox.client(Principal::operator("ada")?);
+    let conversation = ada.start(NewConversation::new("release", ".")).await?;
+    let run = ada.send(&conversation.id, "Ship it.").await?;
+    let reply = ada.wait(&run.id).await?; // pending_approval, with two questions
+    drop((worker, reply));
+    Ok(())
+}
