@@ -17,7 +17,7 @@ use crate::{Exit, output};
 pub(crate) struct Args {
     #[command(flatten)]
     host: host::Args,
-    /// Where to listen; port 0 takes any free one
+    /// Where to listen, as HOST:PORT; port 0 takes any free one
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8000")]
     listen: String,
     /// The operator's token. Other users can see it in `ps` [default: a new one, printed]
@@ -163,7 +163,8 @@ async fn serve(args: Args) -> anyhow::Result<()> {
 /// once after a restart.
 async fn bind(address: &str) -> anyhow::Result<TcpListener> {
     let address = tokio::net::lookup_host(address)
-        .await?
+        .await
+        .context("it must be a known host and a port, such as 127.0.0.1:8000")?
         .min_by_key(SocketAddr::is_ipv6);
     let address = address.context("the name has no address")?;
     let socket = if address.is_ipv4() {

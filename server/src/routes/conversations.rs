@@ -133,7 +133,7 @@ pub(super) async fn list_conversations(
 ) -> Result<Json<Page<Started>>> {
     let page = caller
         .client
-        .conversations(paging.query().newest_first())
+        .conversations(paging.query()?.newest_first())
         .await?;
     Ok(Page::of(page, Started::from))
 }
@@ -209,7 +209,7 @@ pub(super) async fn list_messages(
     let limit = paging.limit.unwrap_or(1000);
     let page = caller
         .client
-        .history(&id, paging.query().with_limit(limit).newest_first())
+        .history(&id, paging.query()?.with_limit(limit).newest_first())
         .await?;
     let earlier = page
         .next

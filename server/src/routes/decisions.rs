@@ -7,7 +7,7 @@ use axum::Json;
 use sayso_inbox::protocol::{
     Answer, Digest, FieldAnswer, FieldControl, FieldValue, Invalid, Question, Selection, Shown,
 };
-use sayso_inbox::{Choice, Decide, Entry, Error, PendingApproval, Reply};
+use sayso_inbox::{Choice, Decide, Entry, Error, Kind, PendingApproval, Reply};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -15,17 +15,6 @@ use super::Patience;
 use crate::error::{Refusal, Result};
 use crate::extract::{Body, Caller, Ids, Key, Params};
 use crate::view::QuestionView;
-
-/// What `decision` may say, besides an option's id.
-const WORDS: &[&str] = &[
-    "approve",
-    "allow",
-    "allow once",
-    "allow for this session",
-    "allow for this conversation",
-    "deny",
-    "reject",
-];
 
 /// One of `decision`, `option_id`, `text` and `answers`. `/approve` and `/reject` need none.
 #[derive(Clone, Deserialize, JsonSchema)]
@@ -149,7 +138,7 @@ impl Verdict {
     /// Says in the body's own terms that it names no word or option of this question.
     fn unknown(&self, entry: &Entry) -> Option<String> {
         let (member, sent, words) = match (self.decision.as_deref().map(choice), &self.option_id) {
-            (Some(Choice::Option(word)), _) => ("decision", word, WORDS),
+            (Some(Choice::Option(word)), _) => ("decision", word, words(entry.kind)),
             (None, Some(option)) => ("option_id", option.clone(), &[][..]),
             _ => return None,
         };
@@ -166,8 +155,15 @@ impl Verdict {
             [] => "this question offers no options".to_owned(),
             known => format!("it must be one of {}", known.join(", ")),
         };
+        let answer = match entry.kind {
+            Kind::UserInput => "; an answer goes in text",
+            Kind::Elicitation => "; an answer goes in answers",
+            _ => "",
+        };
         let sent = Shown::line(&sent);
-        Some(format!("{member} \"{sent:.80}\" is unknown: {instead}"))
+        Some(format!(
+            "{member} \"{sent:.80}\" is unknown: {instead}{answer}"
+        ))
     }
 
     /// Takes the decision from the route. A body that says otherwise leaves the caller's will in
@@ -209,6 +205,23 @@ impl Verdict {
     }
 }
 
+/// The words that decide a question of this kind.
+fn words(kind: Kind) -> &'static [&'static str] {
+    match kind {
+        Kind::Permission => &[
+            "approve",
+            "allow",
+            "allow once",
+            "allow for this session",
+            "allow for this conversation",
+            "deny",
+            "reject",
+        ],
+        Kind::Trust | Kind::Confirmation => &["approve", "allow", "allow once", "deny", "reject"],
+        _ => &["deny", "reject"],
+    }
+}
+
 fn choice(word: &str) -> Choice {
     match Choice::from_word(&word.split_whitespace().collect::<Vec<_>>().join(" ")) {
         Choice::Option(_) => Choice::Option(word.trim().to_owned()),
@@ -223,8 +236,7 @@ fn form(question: &Question, answers: BTreeMap<String, Option<Entered>>) -> Resu
     };
     let mut fields = Vec::new();
     for (id, entered) in answers {
-        let refuse =
-            |why: &str| Refusal::invalid(format!("the answer \"{:.80}\" {why}", Shown::line(&id)));
+        let refuse = |why: &str| unfit(&id, why);
         let field = form
             .field(&id)
             .ok_or_else(|| refuse("is for no field of this form"))?;
@@ -239,7 +251,20 @@ fn form(question: &Question, answers: BTreeMap<String, Option<Entered>>) -> Resu
         let answer = FieldAnswer::new(field.field_id().clone(), value);
         fields.push(answer.map_err(|invalid| refuse(invalid.message()))?);
     }
-    Ok(Answer::Form(fields))
+    let answer = Answer::Form(fields.clone());
+    // The protocol points into its own list of answers, which the caller never saw.
+    question.check(&answer).map_err(|invalid| {
+        let place = invalid.pointer().split('/').nth(2);
+        match place.and_then(|place| fields.get(place.parse::<usize>().ok()?)) {
+            Some(field) => unfit(field.field_id(), invalid.message()),
+            None => Refusal::invalid(format!("answers {}", invalid.message())),
+        }
+    })?;
+    Ok(answer)
+}
+
+fn unfit(field: &str, why: &str) -> Refusal {
+    Refusal::invalid(format!("the answer \"{:.80}\" {why}", Shown::line(field)))
 }
 
 fn typed(control: &FieldControl, entered: Entered) -> Result<Option<FieldValue>, Invalid> {

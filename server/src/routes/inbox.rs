@@ -32,7 +32,7 @@ pub(super) async fn list_questions(
     Params(within): Params<Within>,
     Params(paging): Params<Paging>,
 ) -> Result<Json<Page<QuestionView>>> {
-    let query = within.narrow(paging.query());
+    let query = within.narrow(paging.query()?);
     let page = match which.state {
         State::Pending => caller.client.pending(query).await?,
         State::All => caller.client.questions(query.newest_first()).await?,
@@ -63,7 +63,7 @@ pub(super) async fn list_audit(
     Params(paging): Params<Paging>,
 ) -> Result<Json<Page<AuditRecord>>> {
     Ok(Page::of(
-        caller.client.audit(within.narrow(paging.query())).await?,
+        caller.client.audit(within.narrow(paging.query()?)).await?,
         |record| record,
     ))
 }
@@ -74,7 +74,7 @@ pub(super) async fn list_grants(
     Params(paging): Params<Paging>,
 ) -> Result<Json<Page<GrantView>>> {
     Ok(Page::of(
-        caller.client.grants(within.narrow(paging.query())).await?,
+        caller.client.grants(within.narrow(paging.query()?)).await?,
         GrantView::from,
     ))
 }

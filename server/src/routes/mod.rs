@@ -11,6 +11,7 @@ use sayso_inbox::Query;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::error::{Refusal, Result};
 use crate::openapi::Api;
 
 #[rustfmt::skip]
@@ -72,10 +73,11 @@ struct Patience {
 }
 
 impl Paging {
-    fn query(&self) -> Query {
-        Query::default()
-            .after(self.cursor)
-            .with_limit(self.limit.unwrap_or(100))
+    fn query(&self) -> Result<Query> {
+        let limit @ 1..=1000 = self.limit.unwrap_or(100) else {
+            return Err(Refusal::invalid("limit must be 1 to 1,000"));
+        };
+        Ok(Query::default().after(self.cursor).with_limit(limit))
     }
 }
 

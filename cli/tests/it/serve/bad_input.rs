@@ -91,6 +91,8 @@ fn every_error_is_json_with_the_requests_id() {
     }
     for path in [
         "/inbox?limit=many",
+        "/audit?limit=0",
+        "/conversations?limit=1001",
         "/inbox?state=open",
         "/events?after=-1",
         "/runs/%ff",

@@ -63,22 +63,26 @@ fn nothing_but_a_clear_decision_decides() {
 }
 
 #[test]
-fn an_unknown_word_or_option_is_named_with_what_would_do() {
+fn a_refusal_names_what_was_sent_and_what_would_do() {
     let server = Served::demo();
     let refusal = |message, body| {
         let response = server.post(&decision(&server.invoke(message)), body);
         text(&response.refused(400, "invalid")["error"]["message"]).to_owned()
     };
-    for (message, sent) in [("run: ls", "yes"), ("run: ls", ""), ("confirm: Go?", "y")] {
+    for (message, sent, count) in [
+        ("run: ls", "yes", 7),
+        ("run: ls", "", 7),
+        ("confirm: Go?", "y", 5),
+        ("form: Go?", "y", 2),
+    ] {
         let said = refusal(message, json!({"decision": sent}));
-        let start = format!(r#"decision "{sent}" is unknown: it must be one of "approve", "#);
-        assert!(said.starts_with(&start), "{said}");
-    }
-    let said = refusal("run: ls", json!({"decision": "yes"}));
-    let words: Vec<_> = said.split('"').skip(3).step_by(2).collect();
-    assert_eq!(words.len(), 7, "{said}");
-    for word in words {
-        server.decide(&server.invoke("run: ls"), word).ok();
+        let start = format!(r#"decision "{sent}" is unknown: it must be one of "#);
+        let listed = said.strip_prefix(&start).expect(&said);
+        let words: Vec<_> = listed.split('"').skip(1).step_by(2).collect();
+        assert_eq!(words.len(), count, "{said}");
+        for word in words {
+            server.decide(&server.invoke(message), word).ok();
+        }
     }
     assert_eq!(
         refusal("run: ls", json!({"option_id": "approve"})),
@@ -86,7 +90,15 @@ fn an_unknown_word_or_option_is_named_with_what_would_do() {
     );
     assert_eq!(
         refusal("ask: Which?", json!({"option_id": "a"})),
-        r#"option_id "a" is unknown: this question offers no options"#
+        r#"option_id "a" is unknown: this question offers no options; an answer goes in text"#
+    );
+    assert_eq!(
+        refusal("form:", json!({"answers": {"name": "a", "target": "moon"}})),
+        r#"the answer "target" is not an offered value"#
+    );
+    assert_eq!(
+        refusal("form:", json!({"answers": {"name": "a"}})),
+        "answers lacks the required field target"
     );
 }
 

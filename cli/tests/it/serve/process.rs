@@ -261,6 +261,7 @@ fn a_server_that_cannot_work_says_why_and_does_not_start() {
             "16 bytes",
         ),
         (&taken, "cannot listen"),
+        ("--listen=8000", "a port, such as"),
     ] {
         let mut command = sayso();
         command
@@ -268,7 +269,7 @@ fn a_server_that_cannot_work_says_why_and_does_not_start() {
             .envs(["NOTES", "HOME", "XDG_DATA_HOME"].map(|name| (name, notes.0.path())));
         command
             .arg("serve")
-            .args((flags != taken).then_some("--listen=127.0.0.1:0"));
+            .args((!flags.starts_with("--listen")).then_some("--listen=127.0.0.1:0"));
         let output = command.args(flags.split(' ')).output().unwrap();
         let error = String::from_utf8_lossy(&output.stderr);
         assert!(
