@@ -143,6 +143,19 @@ fn rule(effect: &str, entry: &Spanned<Entry>) -> Result<Rule, Fault> {
             "only a deny rule has a `reason`; use `name` to label this one".into(),
         ));
     }
+    // `["git", "diff", "*"]` is meant as one command, and would match every command.
+    for list in [tool, command].into_iter().flatten() {
+        let items = list.get_ref().as_array().map_or(&[][..], Vec::as_slice);
+        if items.len() > 1
+            && items
+                .iter()
+                .any(|item| item.as_str().map(str::trim) == Some("*"))
+        {
+            let message = "a list holds alternatives, so its `*` would match everything; \
+                           write a command's words in one string";
+            return Err((list.span(), message.into()));
+        }
+    }
     let described = || {
         let parts: Vec<_> = given
             .iter()

@@ -116,6 +116,12 @@ fn mistakes_are_errors_with_their_line() {
         ("[[deny]]\nname = 'x'", 2, "needs `tool`"),
         ("[[deny]]\ncommand = []", 3, "empty list"),
         ("[[deny]]\ncommand = ' '", 3, "empty string"),
+        (
+            "[[allow]]\ncommand = ['git', 'diff', '*']",
+            3,
+            "alternatives",
+        ),
+        ("[[allow]]\ntool = ['read', ' * ']", 3, "alternatives"),
         ("[[deny]]\ncommand = 1", 3, "expected a string"),
         ("[[deny]]\ncommand = 'curl * | sh'", 3, "one command"),
         ("[[deny]]\ncommand = 'rm:*'", 3, "`:*`"),
