@@ -61,6 +61,11 @@ impl Args {
                 flags,
             }));
         }
+        // `sayso check -- $AGENT` with an empty variable must not pass by checking the fake agent.
+        ensure!(
+            !self.command.is_empty() || std::env::args_os().all(|word| word != "--"),
+            "there is no command after --"
+        );
         if agents.is_empty() {
             agents.push(None);
         }
@@ -85,9 +90,9 @@ impl Agent {
         self.profile.asking_mode()
     }
 
-    /// The agent offline, for checks.
-    pub(crate) fn subject(self) -> Subject {
-        Subject::acp(self.profile).with_rerun(&format!("sayso check {}", self.flags))
+    /// The agent offline, for checks. `rerun` is their command line without the agent.
+    pub(crate) fn subject(self, rerun: &str) -> Subject {
+        Subject::acp(self.profile).with_rerun(&format!("{rerun} {}", self.flags))
     }
 
     /// The agent for everyday use: with the operator's environment but for the `withheld`
@@ -111,7 +116,7 @@ impl Agent {
             Some(folder) => AcpAdapter::probe_in(&self.profile, launch, folder).await,
             None => AcpAdapter::probe(&self.profile, launch).await,
         };
-        probed.map_err(|error| anyhow!("{} could not start: {error}", self.name()))
+        probed.map_err(|error| anyhow!("{} could not start: {}", self.name(), error.message()))
     }
 }
 

@@ -15,6 +15,8 @@ use serde_json::json;
 use crate::agent::{self, Agent};
 use crate::{Exit, output};
 
+const QUIET_PERIOD: i64 = 500;
+
 const EXAMPLES: &str = "\
 Examples:
   sayso check                                          the fake agent
@@ -42,7 +44,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
     /// How long to watch for something that should not happen
-    #[arg(long, value_name = "MS", default_value_t = 500, value_parser = 50..=60_000)]
+    #[arg(long, value_name = "MS", default_value_t = QUIET_PERIOD, value_parser = 50..=60_000)]
     quiet_period: i64,
     /// List the checks that apply to the agent, and run none
     #[arg(long, conflicts_with_all = ["baseline", "write_baseline", "report"])]
@@ -125,11 +127,6 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Exit> {
 
 fn subjects(args: &Args) -> anyhow::Result<Vec<Subject>> {
     let agents = args.agents.all()?;
-    // `sayso check -- $AGENT` with an empty variable must not pass by checking the fake agent.
-    ensure!(
-        agents.iter().any(Option::is_some) || std::env::args_os().all(|word| word != "--"),
-        "there is no command after --"
-    );
     ensure!(
         agents.iter().any(Option::is_none) || (args.fault.is_empty() && args.style.is_empty()),
         "--fault and --style are for the fake agent"
@@ -143,13 +140,20 @@ fn subjects(args: &Args) -> anyhow::Result<Vec<Subject>> {
             "warning: cannot make a network namespace: {error}"
         ));
     }
-    let subject = |agent: Option<Agent>| agent.map_or_else(|| fake(args), Agent::subject);
+    let rerun = match args.quiet_period {
+        QUIET_PERIOD => "sayso check".to_owned(),
+        other => format!("sayso check --quiet-period {other}"),
+    };
+    let subject = |agent: Option<Agent>| match agent {
+        Some(agent) => agent.subject(&rerun),
+        None => fake(args, &rerun),
+    };
     Ok(agents.into_iter().map(subject).collect())
 }
 
-fn fake(args: &Args) -> Subject {
+fn fake(args: &Args, rerun: &str) -> Subject {
     let (faults, styles) = (args.fault.clone(), args.style.clone());
-    let mut rerun = String::from("sayso check --agent fake");
+    let mut rerun = format!("{rerun} --agent fake");
     rerun.extend(faults.iter().map(|fault| format!(" --fault {fault}")));
     rerun.extend(styles.iter().map(|style| format!(" --style {style}")));
     let subject = Subject::fake(move |fake| {

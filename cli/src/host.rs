@@ -65,6 +65,10 @@ impl Args {
     /// Any variable that holds one of the `secrets` is kept from the agent.
     pub(crate) async fn open(&self, secrets: &[&str]) -> anyhow::Result<Host> {
         let agent = self.agent.one()?;
+        ensure!(
+            agent.is_some() || self.launcher.is_none(),
+            "--launcher is for a real agent; name one"
+        );
         let policy = self.policy.as_ref().map(Policy::from_file).transpose()?;
         let named = self.workspace.clone().unwrap_or_else(|| ".".into());
         let workspace = named

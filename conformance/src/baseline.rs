@@ -19,7 +19,7 @@ type Reasons = BTreeMap<String, String>;
 /// "trust.nothing-runs-unasked" = "It starts a folder's servers without asking."
 ///
 /// [unsupported]
-/// "delegate.request-reaches-person" = "It has no child agents."
+/// "approval.child-asks-too" = "It has no child agents."
 /// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]

@@ -109,7 +109,7 @@ impl Runner {
     }
 
     /// Sets how long to watch for something that should not happen: 500 ms by default. The main
-    /// checks watch for several such periods, and silence is always held for 5 s or more.
+    /// checks watch for several such periods, and silence is always held for 6 s or more.
     #[must_use]
     pub fn with_quiet_period(mut self, quiet: Duration) -> Self {
         self.quiet = quiet.min(Duration::from_secs(3600));

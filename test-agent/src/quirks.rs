@@ -207,6 +207,9 @@ pub(crate) fn choose(mut arguments: impl Iterator<Item = String>) -> Result<(), 
     };
     let mut chosen = Vec::new();
     while let Some(argument) = arguments.next() {
+        if argument == "--help" {
+            return Err(usage(env!("CARGO_PKG_DESCRIPTION").into()));
+        }
         let kind = kinds.iter().find(|(flag, _)| *flag == argument);
         let (flag, all) = kind.ok_or_else(|| usage(format!("unknown argument {argument:?}")))?;
         let name = arguments.next().unwrap_or_default();

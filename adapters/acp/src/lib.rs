@@ -6,7 +6,7 @@
 //! use sayso_acp::{AcpAdapter, Profile};
 //! use sayso_runtime::{Open, Provider, SessionEvent};
 //!
-//! # async fn host() -> Result<(), sayso_runtime::AdapterError> {
+//! # async fn host() -> Result<(), Box<dyn std::error::Error>> {
 //! let profile = Profile::built_in("gemini").expect("it is built in");
 //! let launch = profile.launch().without_env("MY_SERVER_TOKEN");
 //! let adapter = AcpAdapter::probe(&profile, launch).await?;

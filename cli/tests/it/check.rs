@@ -45,13 +45,15 @@ fn with_no_arguments_the_fake_provider_is_conformant() {
 
 #[test]
 fn the_rerun_line_of_a_failure_fails_the_same_check() {
-    let (status, stdout, _) = check("--agent fake --fault runs-twice --only approval.allow-*");
+    let (status, stdout, _) =
+        check("--fault runs-twice --quiet-period 900 --only approval.allow-*");
     assert_eq!(status, 1);
     let rerun = stdout
         .lines()
         .find_map(|line| line.split_once("sayso check "))
         .unwrap()
         .1;
+    assert!(rerun.contains("--quiet-period 900"), "{rerun}");
     let (status, stdout, _) = check(&format!("{rerun} --format json"));
     let report: Value = serde_json::from_str(&stdout).unwrap();
     assert_eq!((status, &report["conformant"]), (1, &false.into()));

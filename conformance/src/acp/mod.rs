@@ -72,7 +72,7 @@ impl Agent {
         let probed = AcpAdapter::probe_in(&self.profile, rig.launch(), rig.workspace()).await;
         // The rig's launch refers back to this agent, which would then never be dropped.
         let probed = probed.map(|adapter| adapter.with_launch(Launch::new([""])));
-        probed.map_err(|error| Stop::CannotStart(error.object().message().to_string()))
+        probed.map_err(|error| Stop::CannotStart(error.message().to_string()))
     }
 }
 

@@ -25,7 +25,8 @@ use sayso_runtime::{
     Adapter, AdapterError, Declaration, Opening, Turn, async_trait,
     protocol::{
         ApprovalSupport, Binding, BranchSource, Capabilities, CloseReason, ElicitationSupport,
-        FileChanges, InteractionMode, InteractionSupport, Operation, Outcome, Ref, TurnId,
+        ErrorObject, FileChanges, InteractionMode, InteractionSupport, Operation, Outcome, Ref,
+        TurnId,
     },
 };
 
@@ -59,8 +60,9 @@ impl AcpAdapter {
     /// # Errors
     /// If the agent is missing, dies, is silent for a minute, wants a sign-in, or cannot be put in
     /// its asking mode.
-    pub async fn probe(profile: &Profile, launch: Launch) -> Result<Self, AdapterError> {
-        let folder = tempfile::Builder::new().prefix("sayso-probe-").tempdir()?;
+    pub async fn probe(profile: &Profile, launch: Launch) -> Result<Self, ErrorObject> {
+        let folder = tempfile::Builder::new().prefix("sayso-probe-").tempdir();
+        let folder = folder.map_err(|error| AdapterError::from(error).object().clone())?;
         Self::probe_in(profile, launch, folder.path()).await
     }
 
@@ -70,6 +72,16 @@ impl AcpAdapter {
     /// # Errors
     /// As for [`probe`](Self::probe).
     pub async fn probe_in(
+        profile: &Profile,
+        launch: Launch,
+        folder: &Path,
+    ) -> Result<Self, ErrorObject> {
+        let probed = Self::try_out(profile, launch, folder).await;
+        // An `AdapterError` is no `std::error::Error`, so a host could not pass it on with `?`.
+        probed.map_err(|error| error.object().clone())
+    }
+
+    async fn try_out(
         profile: &Profile,
         launch: Launch,
         folder: &Path,

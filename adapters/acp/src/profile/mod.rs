@@ -127,6 +127,17 @@ impl Profile {
         if table.command.first().is_none_or(String::is_empty) {
             return Err("`launch.command` must start with a program".into());
         }
+        if name.as_ref().is_some_and(|name| name.trim().is_empty()) {
+            return Err("`name` is blank".into());
+        }
+        if table
+            .command
+            .iter()
+            .chain(table.env.values())
+            .any(|text| text.contains("{{url}}"))
+        {
+            return Err("`{{url}}` exists only in a check; use it under `[offline]`".into());
+        }
         check_variables("launch.env", &table.env)?;
         let mut launch = Launch::new(table.command);
         launch.install = install;

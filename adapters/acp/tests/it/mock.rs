@@ -7,7 +7,7 @@ use sayso_acp::{
     frame::{FrameReader, FrameWriter, Line},
 };
 use sayso_runtime::{
-    AdapterError, Interaction, Open, Provider, Session, SessionEvent,
+    Interaction, Open, Provider, Session, SessionEvent,
     protocol::{Event, TurnId},
 };
 use serde_json::{Value, json};
@@ -180,7 +180,7 @@ pub(crate) async fn probe(
     profile: &Profile,
     capabilities: &Value,
     mut session: Value,
-) -> Result<AcpAdapter, AdapterError> {
+) -> Result<AcpAdapter, sayso_runtime::protocol::ErrorObject> {
     let folder = folder();
     session["sessionId"] = json!(SESSION);
     let agent = async {

@@ -91,6 +91,11 @@ fn a_bad_profile_names_its_file_and_its_fault() {
         (b"[launch]\ncommand = 'a b'".to_vec(), "line 2"),
         (b"\xff\xfe".to_vec(), "invalid utf-8"),
         (vec![b'\n'; (1 << 20) + 1], "1 MiB"),
+        (
+            b"name = ' '\nlaunch.command = ['a']".to_vec(),
+            "`name` is blank",
+        ),
+        (with("env.URL = '{{url}}/v1'"), "only in a check"),
         (with("mod = 'x'"), "unknown field `mod`"),
         (with("env = { 'A=B' = 'x' }"), "cannot name a variable"),
         (with("[offline]\ndialect = 'openai'"), "`openai-chat`"),

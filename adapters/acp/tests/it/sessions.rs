@@ -280,9 +280,8 @@ async fn an_agent_that_cannot_start_says_why() {
         let profile = sayso_acp::Profile::from_command(["sh", "-c", script]).unwrap();
         let error = soon(sayso_acp::AcpAdapter::probe(&profile, profile.launch()))
             .await
-            .unwrap_err()
-            .to_string();
-        assert!(error.contains(cause), "{script}: {error}");
+            .unwrap_err();
+        assert!(error.message().contains(cause), "{script}: {error}");
     }
 }
 

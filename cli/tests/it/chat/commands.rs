@@ -195,6 +195,7 @@ fn a_refused_flag_and_a_command_line_show_no_secret() {
     for args in [
         ["--database", "postgre://ada:hunter2@/inbox"],
         ["--metadata", "{\"token\": hunter2"],
+        ["--launcher", "env KEY=hunter2"],
     ] {
         let printed = site.piped(&args, "");
         assert!(

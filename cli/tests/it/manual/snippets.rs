@@ -32,9 +32,9 @@ mod acp {
     use sayso_inbox::runtime as sayso_runtime;
 
     use sayso_acp::{AcpAdapter, Profile};
-    use sayso_runtime::{AdapterError, Open, Provider, Session};
+    use sayso_runtime::{Open, Provider, Session};
 
-    async fn open() -> Result<Session, AdapterError> {
+    async fn open() -> Result<Session, Box<dyn std::error::Error>> {
         let profile = Profile::built_in("gemini").expect("it is built in");
         let adapter = AcpAdapter::probe(&profile, profile.launch()).await?;
         Ok(Provider::new(adapter)?.open(Open::create("/home/me/project").with_decisions())?)
