@@ -8,6 +8,7 @@ mod opening;
 mod promises;
 mod requests;
 mod rig;
+mod samples;
 mod steering;
 mod tools;
 mod turns;

@@ -212,3 +212,30 @@ async fn only_an_unfinished_turn_may_leave_a_request_pending() {
         assert_eq!((&*ending(&handle), rig.broken_rules()), (ended, rules));
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_approval_is_headed_by_its_command_or_file_or_else_its_tool() {
+    let edit = action()
+        .with_changes([FileChange::new("a.txt", None, "")])
+        .unwrap();
+    for (action, kind, title) in [
+        (
+            edit.clone().with_command("make").unwrap(),
+            "command",
+            "make",
+        ),
+        (edit, "file_change", "a.txt"),
+        (action(), "tool", "shell"),
+    ] {
+        let mut rig = Rig::new().await;
+        let (turn, _reply) = rig.turn().await;
+        turn.emit(item("item.started", "i", "pending"))
+            .await
+            .unwrap();
+        let id = "i".parse().unwrap();
+        let _verdict = begin(turn.approve(&id, action));
+        let handle = interaction(&mut rig.session).await;
+        let subject = json!({"kind": kind, "itemId": "i", "title": title});
+        assert_eq!(json!(handle.question())["request"]["subject"], subject);
+    }
+}

@@ -199,3 +199,52 @@ async fn a_turn_that_waits_for_the_opening_can_be_interrupted() {
     back.opening().await.1.ok(binding("c"));
     assert!(back.next_call().await.is_none());
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_turn_knows_whether_it_was_interrupted() {
+    let mut rig = Rig::new().await;
+    let (turn, _reply) = rig.turn().await;
+    let interrupt = begin(rig.session.interrupt(stop(&turn)));
+    let reply = rig.back.interrupt().await;
+    assert!(!turn.is_cancelled());
+    reply.ok(InterruptResult::Accepted);
+    soon(interrupt).await.unwrap();
+    assert!(turn.is_cancelled());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_fence_stops_steering_that_has_not_entered_the_provider() {
+    let mut rig = Rig::new().await;
+    let (turn, _reply) = rig.turn().await;
+    let (offer, handle) = rig.decide("d").await;
+    let _answer = begin(handle.answer(choice("yes")));
+    let delivery = offer.await.unwrap();
+    let steer = begin(rig.session.steer(nudge(&turn)));
+    delivery.uncertain(trouble());
+    assert_eq!(soon(steer).await.unwrap_err().code(), "session_unusable");
+    assert!(rig.back.next_call().await.is_none());
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_provider_has_extra_room_only_while_the_host_waits_for_it() {
+    let mut rig = Rig::new().await;
+    let (turn, _reply) = rig.turn().await;
+    rig.read().await;
+    let room = || {
+        (0..)
+            .take_while(|_| {
+                tokio::task::unconstrained(turn.emit(delta("m")))
+                    .now_or_never()
+                    .is_some()
+            })
+            .count()
+    };
+    assert_eq!(room(), 256);
+    let control = rig.session.control();
+    let steer = begin(control.steer(nudge(&turn)));
+    assert_eq!(room(), 4096 - 256);
+    rig.back.steer().await.ok(SteeringResult::Delivered);
+    soon(steer).await.unwrap();
+    rig.read().await;
+    assert_eq!(room(), 256);
+}
