@@ -225,6 +225,7 @@ impl Client {
     }
 
     /// Whether a run's message was [`reserved`](Message::reserved).
+    #[doc(hidden)]
     pub async fn is_reserved(&self, run: &str) -> Result<bool> {
         self.read(run.to_owned(), |tx, who, id| tx.is_reserved(who, &id))
             .await

@@ -159,7 +159,7 @@ impl Tx<'_> {
             },
             folder: folder.clone(),
             reserved: message.reserved,
-            sent_under: house.of(agent).filter(|_| !message.reserved),
+            sent_under: house.of(if message.reserved { id } else { agent }),
             ready: first,
             lease: None,
             fence: 0,

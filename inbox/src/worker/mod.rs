@@ -140,7 +140,8 @@ impl Worker {
         }
     }
 
-    pub(crate) fn agent(&self) -> &str {
+    /// The name of its agent.
+    pub fn agent(&self) -> &str {
         &self.agent
     }
 
@@ -162,9 +163,10 @@ impl Worker {
         for folder in &mut self.rules.trusted {
             *folder = Conversation::real_folder(folder)?;
         }
-        if self.conversation.is_none() {
-            house.set(&self.agent, &self.rules);
-        }
+        house.set(
+            self.conversation.as_ref().unwrap_or(&self.agent),
+            &self.rules,
+        );
         Ok(WorkerHandle(Crew::start(self, engine)))
     }
 }

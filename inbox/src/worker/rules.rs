@@ -63,19 +63,20 @@ impl Rules {
     }
 }
 
-/// The rules of one instance's own workers, by agent. A message is sent under them, so that a
-/// looser worker elsewhere on the database cannot allow its calls.
+/// The rules of one instance's own workers, by the agent or the one conversation that they serve. A
+/// message is sent under them, so that a looser worker elsewhere on the database cannot allow its
+/// calls.
 #[derive(Clone, Default)]
 pub(crate) struct HouseRules(Arc<Mutex<HashMap<String, String>>>);
 
 impl HouseRules {
-    pub(super) fn set(&self, agent: &str, rules: &Rules) {
+    pub(super) fn set(&self, served: &str, rules: &Rules) {
         let mut stamps = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        stamps.insert(agent.to_owned(), rules.stamp());
+        stamps.insert(served.to_owned(), rules.stamp());
     }
 
-    pub(crate) fn of(&self, agent: &str) -> Option<String> {
+    pub(crate) fn of(&self, served: &str) -> Option<String> {
         let stamps = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        stamps.get(agent).cloned()
+        stamps.get(served).cloned()
     }
 }

@@ -12,6 +12,7 @@ on_both!(
     messages_run_in_order_behind_a_paused_run,
     a_worker_takes_only_its_own_runs,
     a_reserved_run_is_left_to_its_conversations_own_worker,
+    a_looser_terminal_does_not_allow_the_calls_of_anothers_message,
     a_repeated_key_returns_the_first_result,
     updates_compare_revisions,
     too_much_is_refused_as_busy,
@@ -142,6 +143,25 @@ async fn a_reserved_run_is_left_to_its_conversations_own_worker(site: &Site) {
         ReplyStatus::PendingApproval
     );
     assert!(site.effects.is_empty());
+}
+
+async fn a_looser_terminal_does_not_allow_the_calls_of_anothers_message(site: &Site) {
+    let strict = site.open().await;
+    let id = strict.start().await;
+    let mut strict = strict.with(site.shell_worker().for_conversation(&id));
+    strict.stop().await;
+    let message = || Message::new("ls").reserved();
+    let run = strict.ada.send(&id, message()).await.unwrap();
+
+    let auto = site.shell_worker().with_dangerous_auto();
+    let loose = site.open().await.with(auto.for_conversation(&id));
+    let asked = loose.wait(&run.id).await;
+    assert_eq!(asked.status, ReplyStatus::PendingApproval);
+    loose.answer(&asked, Choice::Deny).await;
+    assert!(site.effects.is_empty());
+
+    let own = loose.ada.send(&id, message()).await.unwrap();
+    assert_eq!(loose.ended(&own.id).await.answer, "Ran.");
 }
 
 async fn a_repeated_key_returns_the_first_result(site: &Site) {
