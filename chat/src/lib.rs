@@ -13,7 +13,7 @@
 //! # async fn chat(provider: Provider) -> Result<(), Box<dyn std::error::Error>> {
 //! let inbox = Inbox::open(Database::default_file()?).await?;
 //! let worker = move || Worker::live("mine", provider.clone());
-//! Chat::new(inbox, Principal::operator("me")?, "mine", worker).run().await?;
+//! Chat::new(inbox, Principal::operator("me")?, worker).run().await?;
 //! # Ok(()) }
 //! ```
 //!
@@ -95,21 +95,19 @@ pub struct Outcome {
 pub struct Error(Fault);
 
 impl Chat {
-    /// A new conversation with this agent in the current folder.
+    /// A new conversation in the current folder.
     ///
-    /// `worker` makes the worker, with its policy and with `agent` for its name: one of another
-    /// name would run nothing. It is called again whenever the agent has to start afresh, and the
-    /// worker is given only this chat's conversation.
+    /// `worker` makes the agent's worker, with its policy. It is called again whenever the agent
+    /// has to start afresh, and the worker is given only this chat's conversation.
     pub fn new(
         inbox: Inbox,
         principal: Principal,
-        agent: &str,
         worker: impl Fn() -> Worker + Send + Sync + 'static,
     ) -> Self {
         Self {
             inbox,
             principal,
-            agent: agent.to_owned(),
+            agent: worker().agent().to_owned(),
             worker: Box::new(worker),
             folder: ".".into(),
             start: Start::New,

@@ -45,6 +45,14 @@ impl Line {
         Self::new(Tone::Plain, text)
     }
 
+    /// Sentences, and nothing that a person decides on.
+    pub(crate) fn prose(text: &str) -> Self {
+        Self {
+            text: as_prose(text).replace('\n', " "),
+            ..Self::default()
+        }
+    }
+
     pub(crate) fn faint(text: impl Display) -> Self {
         Self::new(Tone::Faint, text)
     }
@@ -67,7 +75,7 @@ impl Line {
         let lines = text.trim_end_matches('\n').split('\n').enumerate();
         lines
             .map(|(index, line)| {
-                Self::plain(as_prose(line)).led(tone, if index == 0 { lead } else { &under })
+                Self::prose(line).led(tone, if index == 0 { lead } else { &under })
             })
             .collect()
     }
@@ -186,10 +194,10 @@ pub(crate) fn table(rows: &[(impl AsRef<str>, impl Display)]) -> Vec<Line> {
         .collect()
 }
 
-/// For prose, where a tab is layout and the selector in an emoji such as a warning sign is style.
-/// In an action both stay, as escapes.
+/// Escaped prose of a known width. Terminals disagree on the width of a tab, and of a sign that a
+/// selector makes an emoji.
 pub(crate) fn as_prose(text: &str) -> String {
-    text.replace('\t', "    ").replace('\u{fe0f}', "")
+    Shown::prose(&text.replace('\t', "    ").replace('\u{fe0f}', "")).to_string()
 }
 
 pub(crate) fn width(shown: &str) -> usize {
@@ -235,12 +243,15 @@ mod tests {
     }
 
     #[test]
-    fn an_emojis_selector_is_an_escape_only_outside_prose() {
+    fn selectors_and_joiners_are_escapes_only_outside_prose() {
         let (prose, exact) = (
-            Line::block(Tone::Plain, "", "⚠\u{fe0f}"),
-            Line::plain("⚠\u{fe0f}"),
+            Line::block(Tone::Plain, "", "⚠\u{fe0f}\u{200d}\x1b"),
+            Line::plain("⚠\u{fe0f}\u{200d}"),
         );
-        assert_eq!(joined(&[prose, vec![exact]].concat()), "⚠\n⚠<U+FE0F>\n");
+        assert_eq!(
+            joined(&[prose, vec![exact]].concat()),
+            "⚠\u{200d}<U+001B>\n⚠<U+FE0F><U+200D>\n"
+        );
     }
 
     proptest! {

@@ -99,15 +99,10 @@ fn chat(args: &Args, host: Host) -> anyhow::Result<Chat> {
             worker
         }
     };
-    let mut chat = Chat::new(
-        host.inbox.clone(),
-        Principal::operator(PERSON)?,
-        &host.agent,
-        worker,
-    )
-    .with_folder(&host.workspace)
-    .with_thinking_levels(host.thinking_levels().unwrap_or(ThinkingLevel::ALL))
-    .with_waiting(args.wait);
+    let mut chat = Chat::new(host.inbox.clone(), Principal::operator(PERSON)?, worker)
+        .with_folder(&host.workspace)
+        .with_thinking_levels(host.thinking_levels().unwrap_or(ThinkingLevel::ALL))
+        .with_waiting(args.wait);
     if let Some(id) = &args.conversation {
         chat = chat.with_conversation(id);
     } else if args.latest {

@@ -21,6 +21,18 @@ const BLANK: &[RangeInclusive<char>] = &[
     '\u{e0000}'..='\u{e0fff}',
 ];
 
+/// What ordinary writing needs: typographic spaces, the joiners of Persian, Indic scripts and
+/// emoji, and the choice between an emoji and its plain form. None moves or conceals other text.
+const IN_PROSE: &[RangeInclusive<char>] = &[
+    '\t'..='\n',
+    '\u{a0}'..='\u{a0}',
+    '\u{2000}'..='\u{200a}',
+    '\u{200c}'..='\u{200d}',
+    '\u{202f}'..='\u{202f}',
+    '\u{3000}'..='\u{3000}',
+    '\u{fe0e}'..='\u{fe0f}',
+];
+
 /// Displays text so that a person sees all of it and a terminal obeys none of it.
 ///
 /// Control, bidirectional, zero-width and other invisible characters appear as `<U+XXXX>`. The form
@@ -36,7 +48,7 @@ const BLANK: &[RangeInclusive<char>] = &[
 #[derive(Clone, Copy, Debug)]
 pub struct Shown<'a> {
     text: &'a str,
-    keeps_line_feeds: bool,
+    kept: &'static [RangeInclusive<char>],
     is_json: bool,
 }
 
@@ -45,7 +57,7 @@ impl<'a> Shown<'a> {
     pub fn line(text: &'a str) -> Self {
         Self {
             text,
-            keeps_line_feeds: false,
+            kept: &[],
             is_json: false,
         }
     }
@@ -53,7 +65,22 @@ impl<'a> Shown<'a> {
     /// Shows the text with its line feeds.
     pub fn block(text: &'a str) -> Self {
         Self {
-            keeps_line_feeds: true,
+            kept: &['\n'..='\n'],
+            ..Self::line(text)
+        }
+    }
+
+    /// Shows sentences, such as an agent's answer, with their tabs, typographic spaces, joiners
+    /// and emoji. Not for what a person decides on, where every character counts.
+    ///
+    /// ```
+    /// use sayso_protocol::Shown;
+    ///
+    /// assert_eq!(Shown::prose("⚠\u{fe0f}\u{202e}").to_string(), "⚠\u{fe0f}<U+202E>");
+    /// ```
+    pub fn prose(text: &'a str) -> Self {
+        Self {
+            kept: IN_PROSE,
             ..Self::line(text)
         }
     }
@@ -76,7 +103,7 @@ impl<'a> Shown<'a> {
     fn escapes(&self, c: char) -> bool {
         match c {
             ' '..='~' | char::REPLACEMENT_CHARACTER => false,
-            '\n' => !self.keeps_line_feeds,
+            _ if among(self.kept, c) => false,
             _ => c.is_control() || c.is_whitespace() || among(FORMAT, c) || among(BLANK, c),
         }
     }

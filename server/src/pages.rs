@@ -77,8 +77,15 @@ const FILES: &[File] = &[
 
 /// The script that marks hidden characters. Which those are is for [`Shown`] alone to say.
 static SHOWN: LazyLock<String> = LazyLock::new(|| {
+    include_str!("../assets/text/shown.js")
+        .replace("HIDDEN_IN_LINE", &class(|text| Shown::line(text)))
+        .replace("HIDDEN_IN_PROSE", &class(|text| Shown::prose(text)))
+});
+
+/// The characters that `show` escapes, as the inside of a regular expression's class.
+fn class(show: fn(&str) -> Shown<'_>) -> String {
     let is_hidden = |c: &char| {
-        Shown::line(c.encode_utf8(&mut [0; 4]))
+        show(c.encode_utf8(&mut [0; 4]))
             .to_string()
             .chars()
             .ne([*c])
@@ -87,11 +94,11 @@ static SHOWN: LazyLock<String> = LazyLock::new(|| {
         .filter(is_hidden)
         .map(u32::from)
         .collect();
-    let ranges = hidden
+    hidden
         .chunk_by(|a, b| a + 1 == *b)
-        .map(|run| format!(r"\u{{{:x}}}-\u{{{:x}}}", run[0], run[run.len() - 1]));
-    include_str!("../assets/text/shown.js").replace("HIDDEN_BY_SHOWN", &ranges.collect::<String>())
-});
+        .map(|run| format!(r"\u{{{:x}}}-\u{{{:x}}}", run[0], run[run.len() - 1]))
+        .collect()
+}
 
 pub(crate) fn router() -> Router {
     FILES.iter().fold(Router::new(), |router, file| {
@@ -130,15 +137,21 @@ mod tests {
 
     #[test]
     fn the_script_hides_what_shown_hides() {
-        let class = SHOWN.split("const HIDDEN = String.raw`[").nth(1).unwrap();
-        let bounds: Vec<_> = (class.split_once(']').unwrap().0.split(r"\u{").skip(1))
-            .map(|hex| u32::from_str_radix(hex.trim_end_matches(['}', '-']), 16).unwrap())
-            .collect();
-        let in_script = bounds.chunks(2).flat_map(|range| range[0]..=range[1]);
-        let shown = Shown::line(&String::from_iter(char::MIN..=char::MAX)).to_string();
-        let escaped = (shown.split("<U+").skip(1))
-            .map(|rest| u32::from_str_radix(rest.split_once('>').unwrap().0, 16).unwrap());
-        assert!(in_script.eq(escaped));
+        let all = String::from_iter(char::MIN..=char::MAX);
+        for (name, shown) in [("HIDDEN", Shown::line(&all)), ("STRAY", Shown::prose(&all))] {
+            let class = SHOWN
+                .split(&format!("const {name} = String.raw`["))
+                .nth(1)
+                .unwrap();
+            let bounds: Vec<_> = (class.split_once(']').unwrap().0.split(r"\u{").skip(1))
+                .map(|hex| u32::from_str_radix(hex.trim_end_matches(['}', '-']), 16).unwrap())
+                .collect();
+            let in_script = bounds.chunks(2).flat_map(|range| range[0]..=range[1]);
+            let shown = shown.to_string();
+            let escaped = (shown.split("<U+").skip(1))
+                .map(|rest| u32::from_str_radix(rest.split_once('>').unwrap().0, 16).unwrap());
+            assert!(in_script.eq(escaped), "{name}");
+        }
     }
 
     #[test]

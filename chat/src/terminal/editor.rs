@@ -1,6 +1,5 @@
 //! Text that is being typed, with its cursor.
 
-use sayso_inbox::protocol::Shown;
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::keys::Key;
@@ -83,8 +82,7 @@ impl Editor {
         } else {
             (&*self.text, self.cursor)
         };
-        let shown = |text: &str| Shown::block(&as_prose(text)).to_string();
-        let (cursor, text) = (shown(&text[..cursor]).len(), shown(text));
+        let (cursor, text) = (as_prose(&text[..cursor]).len(), as_prose(text));
         let (mut rows, mut at, mut offset) = (Vec::new(), (0, indent), 0);
         for mut rest in text.split('\n') {
             loop {
@@ -113,7 +111,7 @@ impl Editor {
                     _ if index == first => "…",
                     _ => "",
                 };
-                Line::plain(row).led(Tone::Accent, format_args!("{lead:indent$}"))
+                Line::prose(row).led(Tone::Accent, format_args!("{lead:indent$}"))
             });
         Layout {
             rows: rows.collect(),

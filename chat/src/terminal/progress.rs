@@ -3,7 +3,6 @@
 use std::collections::{HashSet, VecDeque};
 use std::time::{Duration, Instant};
 
-use sayso_inbox::protocol::Shown;
 use sayso_inbox::{Exchange, ReplyStatus, Run, RunId, RunState, ToolStatus, ToolUse};
 
 use super::feed::News;
@@ -92,7 +91,7 @@ impl Progress {
     /// Ends the answer's last row, and adds lines after it.
     pub(super) fn say(&mut self, lines: impl IntoIterator<Item = Line>) {
         if !self.tail.is_empty() {
-            self.said.push(Line::plain(std::mem::take(&mut self.tail)));
+            self.said.push(Line::prose(&std::mem::take(&mut self.tail)));
         }
         self.said.extend(lines);
     }
@@ -112,7 +111,7 @@ impl Progress {
             Self { thinking: true, .. } => "Thinking",
             _ => "Working",
         };
-        let tail = (!self.tail.is_empty()).then(|| Line::plain(&self.tail));
+        let tail = (!self.tail.is_empty()).then(|| Line::prose(&self.tail));
         let tools = self
             .tools
             .iter()
@@ -180,14 +179,14 @@ impl Progress {
 
     fn stream(&mut self, text: &str, columns: usize) {
         self.thinking = false;
-        let text = format!("{}{}", self.tail, Shown::block(&as_prose(text)));
+        let text = format!("{}{}", self.tail, as_prose(text));
         let (lines, mut rest) = text.split_at(text.rfind('\n').map_or(0, |end| end + 1));
         self.said
-            .extend(lines.split_terminator('\n').map(Line::plain));
+            .extend(lines.split_terminator('\n').map(Line::prose));
         while let (row, after) = rest.split_at(row_end(rest, columns, false))
             && !after.is_empty()
         {
-            self.said.push(Line::plain(row));
+            self.said.push(Line::prose(row));
             rest = after;
         }
         rest.clone_into(&mut self.tail);

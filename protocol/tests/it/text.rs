@@ -171,3 +171,14 @@ fn everything_invisible_is_shown_and_ordinary_text_is_not_touched() {
     assert_eq!(Shown::block(plain).to_string(), plain);
     assert_eq!(format!("{:10}|", Shown::line("\0")), "<U+0000>  |");
 }
+
+#[test]
+fn prose_keeps_ordinary_writing_and_nothing_that_a_terminal_obeys() {
+    let ordinary = "⚠\u{fe0f} 👩\u{200d}💻\n\tمی\u{200c}روم 5\u{a0}%\u{202f}! 全\u{3000}角\u{2009}";
+    assert_eq!(Shown::prose(ordinary).to_string(), ordinary);
+    assert_eq!(Shown::block(ordinary).to_string().matches("<U+").count(), 8);
+    assert_eq!(
+        Shown::prose("\r\x1b\u{9b}\u{200b}\u{200e}\u{2028}\u{202e}\u{fe00}\u{e0041}").to_string(),
+        "<U+000D><U+001B><U+009B><U+200B><U+200E><U+2028><U+202E><U+FE00><U+E0041>"
+    );
+}

@@ -2,13 +2,13 @@
 
 import { counted, h } from "../common/dom.js";
 
-// The server fills in the class of the characters that `sayso_protocol::Shown` escapes.
-const HIDDEN = String.raw`[HIDDEN_BY_SHOWN]`;
+// The server fills in the characters that `sayso_protocol::Shown` escapes in a line, and in prose.
+const HIDDEN = String.raw`[HIDDEN_IN_LINE]`;
+const STRAY = String.raw`[HIDDEN_IN_PROSE]`;
 // The server has escaped a question's text already; those escapes are marked like our own.
 const ESCAPED = String.raw`(?<escaped>(?:<U\+[0-9A-F]{4,6}>)+)`;
 const IN_LINE = new RegExp(String.raw`${ESCAPED}|(?<run> {32,})|(?<hidden>${HIDDEN}+)`, "gv");
-// In sentences, line feeds and tabs are layout.
-const IN_PROSE = new RegExp(String.raw`${ESCAPED}|(?<hidden>[${HIDDEN}--[\n\t]]+)`, "gv");
+const IN_PROSE = new RegExp(String.raw`${ESCAPED}|(?<hidden>${STRAY}+)`, "gv");
 
 /** Past this many in one text, escapes are plain text, so that a flood cannot freeze the page. */
 const MOST_MARKS = 500;

@@ -64,7 +64,9 @@ scene("the page escapes the same characters as the server, in all of Unicode", {
       ["/assets/text/shown.js", raw],
     );
     assert(exact === shown.replace("\n", "<U+000A>"), `a line differs from U+${from.toString(16)} on`);
-    assert(prose === shown.replace("<U+0009>", "\t"), `prose differs from U+${from.toString(16)} on`);
+    const kept = /<U\+(0009|00A0|200[0-9ACD]|202F|3000|FE0[EF])>/g;
+    const sentence = shown.replace(kept, (_, hex) => String.fromCodePoint(parseInt(hex, 16)));
+    assert(prose === sentence, `prose differs from U+${from.toString(16)} on`);
   }
 });
 
@@ -100,7 +102,7 @@ scene("Markdown becomes elements, with safe links only and no images", {}, async
     [`[bank](${site})`, `p(span(a[${site}](bank)span( (${host}))))`],
     [`![cat](${site}cat.png)`, `p(span(a[${site}cat.png](Image: cat)span( (${host}))))`],
     ["[a](javascript:alert(1)) [b](JaVaScRiPt:1) [c](data:text/html,1) [d](/inbox)", null],
-    ["a\u202eb\u{e0041} ❤\ufe0f 😀", "p(aspan(<U+202E>)bspan(<U+E0041>) ❤span(<U+FE0F>) 😀)"],
+    ["a\u202eb\u{e0041} ❤\ufe0f 😀", "p(aspan(<U+202E>)bspan(<U+E0041>) ❤\ufe0f 😀)"],
     ["[".repeat(20_000) + "*a ".repeat(10_000) + "`", null],
   ];
   for (const [at, [source, expected]] of cases.entries()) {
