@@ -1,5 +1,6 @@
 //! The protocol, through its public API.
 
+mod accessors;
 mod answers;
 mod building;
 mod fixtures;

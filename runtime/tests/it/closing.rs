@@ -138,3 +138,31 @@ fn a_handle_ends_when_its_runtime_shuts_down() {
         soon(rig.session.close(None)).await.unwrap();
     });
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_close_does_not_wait_for_the_host_to_take_an_ended_question() {
+    let mut rig = Rig::new().await;
+    drop(rig.link.offer(decision("d", json!({}))));
+    let close = begin(rig.session.close(None));
+    rig.back.close().await.1.ok(());
+    soon(close).await.unwrap();
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_first_fault_stays_the_cause() {
+    let mut rig = Rig::new().await;
+    rig.link.fail(trouble());
+    rig.back.close().await.1.ok(());
+    assert!(matches!(
+        rig.session.close(None).await,
+        Err(Error::Provider(_))
+    ));
+
+    let mut rig = Rig::new().await;
+    let (turn, _reply) = rig.turn().await;
+    let (_ignored, _handle) = rig.ask(&turn, "a").await;
+    rig.link.fail(trouble());
+    sleep(31 * SECOND).await;
+    assert_eq!(rig.broken_rules(), ["L12"]);
+    assert!(matches!(rig.session.prompt("go"), Err(Error::Provider(_))));
+}

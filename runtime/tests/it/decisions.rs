@@ -174,6 +174,9 @@ async fn an_answer_that_was_given_up_on_is_never_delivered() {
     let mut rig = Rig::new().await;
     let (offer, handle) = rig.decide("d").await;
     assert_eq!(word(handle.answer(choice("yes")).await), "uncertain");
+    // Its lateness is one breach, and no second one that closes the session.
+    sleep(3600 * SECOND).await;
+    assert_eq!(rig.broken_rules(), ["L7"]);
     assert!(offer.await.is_none());
 }
 

@@ -239,3 +239,18 @@ async fn an_approval_is_headed_by_its_command_or_file_or_else_its_tool() {
         assert_eq!(json!(handle.question())["request"]["subject"], subject);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_decision_or_an_answered_request_is_not_pending_in_the_turn() {
+    let mut rig = Rig::with(plain(), create()).await;
+    let (turn, reply) = rig.turn().await;
+    let _decision = rig.decide("d").await;
+    let (offer, handle) = rig.ask(&turn, "a").await;
+    let _answer = begin(handle.allow_once());
+    let _delivery = offer.await.unwrap();
+    reply.ok(Outcome::Completed);
+    assert_eq!(
+        (rig.outcome().await, rig.broken_rules()),
+        (Outcome::Completed, vec![])
+    );
+}

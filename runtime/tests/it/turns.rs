@@ -164,3 +164,32 @@ async fn a_provider_that_emits_before_its_receipt_does_not_deadlock_a_host_that_
     assert_eq!(word(soon(handle.deny("")).await), "delivered");
     assert_eq!(provider.await.unwrap(), select("deny"));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_provider_that_waits_for_room_goes_on_once_half_the_queue_is_read() {
+    let mut rig = Rig::new().await;
+    let (turn, _reply) = rig.turn().await;
+    let provider = tokio::spawn(async move {
+        // With `turn.started`, one more than fits.
+        for _ in 0..256 {
+            turn.emit(delta("m")).await.unwrap();
+        }
+    });
+    for _ in 0..128 {
+        settle().await;
+        assert!(!provider.is_finished());
+        rig.session.next().await.unwrap();
+    }
+    soon(provider).await.unwrap();
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_session_keeps_16_breaches_of_a_rule_and_256_in_all() {
+    let rig = Rig::new().await;
+    for rule in 0..20 {
+        let rule: &str = rule.to_string().leak();
+        (0..20).for_each(|_| rig.link.report(Breach::new(rule, "again")));
+    }
+    let rules = rig.broken_rules();
+    assert_eq!((rules.len(), rules[15], rules[16]), (256, "0", "1"));
+}
