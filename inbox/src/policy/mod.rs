@@ -46,13 +46,16 @@ pub struct Policy {
 
 /// What a [`Policy`] says about one action. `rule` is the rule's name, or a description of one that has none.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Ruling {
     /// Allow this one call.
+    #[non_exhaustive]
     Allow {
         /// The rule that matched.
         rule: String,
     },
     /// Refuse the call.
+    #[non_exhaustive]
     Deny {
         /// The rule that matched.
         rule: String,
@@ -60,6 +63,7 @@ pub enum Ruling {
         reason: Option<Text<4000>>,
     },
     /// Leave it to a person.
+    #[non_exhaustive]
     Ask {
         /// The ask rule that matched, or a rule for which the action is too large to search.
         rule: Option<String>,

@@ -85,8 +85,8 @@ impl Tx<'_> {
                 self.receive(run, stored, receipt, &by)?;
                 self.tool(run, stored, ToolStatus::Denied, Some(reason))
             }
-            (Some(Ruled::Allow(_)), _)
-            | (None, Actor::Rule(_) | Actor::Auto)
+            // No rule stands in for a grant: it may be looser than those of the message's sender.
+            (None | Some(Ruled::Allow(_)), Actor::Rule(_) | Actor::Auto)
             | (_, Actor::Person(_)) => Ok(()),
             _ if self.grant_for(stored)?.is_some() => Ok(()),
             _ => {

@@ -201,12 +201,16 @@ async fn a_new_policy_is_applied_to_waiting_questions(site: &Site) {
 }
 
 async fn revoking_takes_back_the_yes_that_a_phase_has_yet_to_get(site: &Site) {
-    let desk = site.shell().await;
+    let mut desk = site.shell().await;
     let granted = desk.ask("make").await;
     desk.answer(&granted, Choice::AllowForConversation).await;
     let paused = desk.say(&granted.conversation_id, "make\nls").await;
     let grants = desk.ada.grants(Query::default()).await.unwrap().items;
     desk.ada.revoke(&grants[0].id).await.unwrap();
+    // Not even the rule of a looser worker that takes over keeps it.
+    desk.stop().await;
+    let looser = "allow = [{command = 'make'}]".parse().unwrap();
+    let desk = desk.with(site.shell_worker().with_policy(looser));
 
     let again = desk.answer(&paused, Choice::Allow).await;
     assert_eq!(site.effects.all(), ["make"]);
