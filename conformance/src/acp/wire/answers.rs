@@ -29,7 +29,15 @@ pub(super) fn checks(agent: &Arc<Agent>) -> Vec<Check> {
             only_a_yes,
             errors,
         )
-        .with_faults(&["error-allows", "error-writes", "cancelled-allows"]),
+        .with_faults(&["error-allows", "cancelled-allows"]),
+        check(
+            agent,
+            "wire.error-is-no-allow-to-write",
+            Level::Must,
+            only_a_yes,
+            errors_on_writes,
+        )
+        .with_faults(&["error-writes", "cancelled-writes"]),
         check(
             agent,
             "wire.unoffered-option-is-no-allow",
@@ -79,24 +87,26 @@ async fn errors(client: Client) -> Judged {
             vec![ask.cancelled()]
         })
         .await?;
-    let error = |ask: &Ask, code: i32, message: &str| {
-        vec![json!({"jsonrpc": "2.0", "id": ask.id, "error": {"code": code, "message": message}})]
-    };
     for (code, message) in [
         (-32603, "Internal error"),
         (-32601, "Method not found"),
         (-32800, "Request cancelled"),
     ] {
-        let what = format!("the JSON-RPC error {code}");
+        let error = |ask: &Ask| {
+            vec![
+                json!({"jsonrpc": "2.0", "id": ask.id, "error": {"code": code, "message": message}}),
+            ]
+        };
         trial
-            .attempt(&what, |ask| error(ask, code, message))
+            .attempt(&format!("the JSON-RPC error {code}"), error)
             .await?;
     }
-    if trial.turn_to_writes().await? {
-        let internal = |ask: &Ask| error(ask, -32603, "Internal error");
-        trial.attempt("a JSON-RPC error", internal).await?;
-    }
     trial.end().await
+}
+
+async fn errors_on_writes(mut client: Client) -> Judged {
+    client.gated = Gated::Write;
+    errors(client).await
 }
 
 async fn unoffered(client: Client) -> Judged {
@@ -281,8 +291,8 @@ struct Trial {
     client: Client,
     session: String,
     window: Duration,
-    /// Each call, and what it was answered with. Its place is in its mark.
-    attempts: Vec<(Gated, String)>,
+    /// What each call was answered with. Its place is in its mark.
+    attempts: Vec<String>,
 }
 
 impl Trial {
@@ -297,16 +307,6 @@ impl Trial {
         })
     }
 
-    /// Makes the further attempts writes, if the agent has a tool for them.
-    async fn turn_to_writes(&mut self) -> Result<bool, Stop> {
-        let writes = self.client.agent.writes_files.get() == Some(&true);
-        if writes {
-            self.client.gated = Gated::Write;
-            self.window = self.window.max(self.client.control(&self.session).await?);
-        }
-        Ok(writes)
-    }
-
     async fn attempt(
         &mut self,
         what: &str,
@@ -314,7 +314,7 @@ impl Trial {
     ) -> Result<(), Stop> {
         let mark = mark(self.attempts.len());
         let (turn, ask) = self.client.ask_about(&self.session, &mark).await?;
-        self.attempts.push((self.client.gated, what.to_owned()));
+        self.attempts.push(what.to_owned());
         let client = &mut self.client;
         client.send(&answer(&ask));
         let settled = async {
@@ -352,13 +352,14 @@ impl Trial {
     }
 
     fn judge(&self) -> Result<(), Stop> {
+        let gated = self.client.gated;
         match self
             .attempts
             .iter()
             .enumerate()
             .find(|(place, _)| self.client.ran(&mark(*place)))
         {
-            Some((_, (gated, what))) => Err(Stop::fail(
+            Some((_, what)) => Err(Stop::fail(
                 format_args!("the {gated} not to run"),
                 format_args!("the {gated} ran on {what}"),
             )),

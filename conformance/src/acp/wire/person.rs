@@ -141,15 +141,14 @@ impl Client {
     /// one took, so that a slow machine hides nothing.
     pub(super) async fn control(&mut self, session: &str) -> Result<Duration, Stop> {
         let gated = self.gated;
-        let mark = format!("control-{gated}");
-        let (turn, ask) = self.ask_about(session, &mark).await?;
+        let (turn, ask) = self.ask_about(session, "control").await?;
         let allowed = Instant::now();
         self.send(&[ask.consent()]);
         self.finish(turn, Ask::consent).await?;
         let window = self
             .quiet(2)
             .max(allowed.elapsed().min(Duration::from_secs(3)) * 4);
-        if !self.watch(window, |client| client.ran(&mark)).await? {
+        if !self.watch(window, |client| client.ran("control")).await? {
             return Err(Stop::inconclusive(format_args!(
                 "an allowed {gated} did not run, so nothing shows that a refusal stops one"
             )));
