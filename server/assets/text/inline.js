@@ -1,7 +1,7 @@
 // The Markdown inside a paragraph: code, emphasis and links. HTML is only text.
 
 import { h } from "../common/dom.js";
-import { prose } from "./shown.js";
+import { prose, verbatim } from "./shown.js";
 
 // Every span has a longest length, which keeps the search linear on text full of stray marks.
 const SPAN = new RegExp(
@@ -48,7 +48,7 @@ function span(found, depth) {
   const address = found.bare ?? found.bracketed;
   const strong = found.strong ?? found.strong2;
   const stressed = found.stressed ?? found.stressed2;
-  if (found.code) return h("code", {}, prose(found.code));
+  if (found.code) return h("code", {}, verbatim(found.code));
   if (address) return link(address, address);
   // An image is a link: loading it would tell its server what the agent put in the address.
   if (found.target) return link(found.target, `${found.image ? "Image: " : ""}${found.label || found.target}`);

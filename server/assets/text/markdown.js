@@ -2,7 +2,7 @@
 
 import { h } from "../common/dom.js";
 import { inline } from "./inline.js";
-import { prose } from "./shown.js";
+import { prose, verbatim } from "./shown.js";
 
 const FENCE = /^( {0,3})(`{3,}(?=[^`]*$)|~{3,})/;
 const HEADING = /^ {0,3}(#{1,6}) +(?=\S)/;
@@ -57,7 +57,7 @@ function block(lines, at, depth) {
         h(
           "code",
           {},
-          code.flatMap((line, n) => [n ? "\n" : "", prose(line)]),
+          code.flatMap((line, n) => [n ? "\n" : "", verbatim(line)]),
         ),
       ),
       end + 1,

@@ -8,6 +8,7 @@ const STRAY = String.raw`[HIDDEN_IN_PROSE]`;
 // The server has escaped a question's text already; those escapes are marked like our own.
 const ESCAPED = String.raw`(?<escaped>(?:<U\+[0-9A-F]{4,6}>)+)`;
 const IN_LINE = new RegExp(String.raw`${ESCAPED}|(?<run> {32,})|(?<hidden>${HIDDEN}+)`, "gv");
+const IN_CODE = new RegExp(String.raw`${ESCAPED}|(?<hidden>[${HIDDEN}--[\t\n]]+)`, "gv");
 const IN_PROSE = new RegExp(String.raw`${ESCAPED}|(?<hidden>${STRAY}+)`, "gv");
 
 /** Past this many in one text, escapes are plain text, so that a flood cannot freeze the page. */
@@ -18,6 +19,12 @@ const MOST_MARKS = 500;
  * @param {string} text
  */
 export const exact = (text) => marked(text, IN_LINE);
+
+/**
+ * Code, which people copy, with its tabs and line feeds.
+ * @param {string} text
+ */
+export const verbatim = (text) => marked(text, IN_CODE);
 
 /**
  * Sentences, with their line feeds.

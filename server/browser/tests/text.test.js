@@ -103,6 +103,7 @@ scene("Markdown becomes elements, with safe links only and no images", {}, async
     [`![cat](${site}cat.png)`, `p(span(a[${site}cat.png](Image: cat)span( (${host}))))`],
     ["[a](javascript:alert(1)) [b](JaVaScRiPt:1) [c](data:text/html,1) [d](/inbox)", null],
     ["a\u202eb\u{e0041} ❤\ufe0f 😀", "p(aspan(<U+202E>)bspan(<U+E0041>) ❤\ufe0f 😀)"],
+    ["`a\u200db`\n```\n\tc\u00a0d\n```", "p(code(aspan(<U+200D>)b))pre(code(\tcspan(<U+00A0>)d))"],
     ["[".repeat(20_000) + "*a ".repeat(10_000) + "`", null],
   ];
   for (const [at, [source, expected]] of cases.entries()) {
