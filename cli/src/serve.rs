@@ -154,9 +154,9 @@ async fn serve(args: Args) -> anyhow::Result<()> {
         .unwrap_or_default();
     output::print(format_args!("http://{address}/{fragment}\n"))?;
 
-    server.serve(listener, stop).await;
+    let served = server.serve(listener, stop).await;
     inbox.close().await;
-    Ok(())
+    Ok(served?)
 }
 
 /// `TcpListener::bind` would queue only 128 connections, too few for pages that all come back at

@@ -20,7 +20,7 @@
 //! Server::new(inbox, "coder", "/srv/shop", token)
 //!     .with_worker(worker, Duration::from_secs(5))
 //!     .serve(listener, stop)
-//!     .await;
+//!     .await?;
 //! # Ok(())
 //! # }
 //! ```

@@ -6,15 +6,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::middleware::from_fn_with_state;
-use sayso_inbox::protocol::ThinkingLevel;
-use sayso_inbox::{Inbox, WorkerHandle};
+use sayso_inbox::protocol::{Shown, ThinkingLevel};
+use sayso_inbox::{Inbox, Principal, WorkerHandle};
 use serde_json::Value;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::metrics::Metrics;
-use crate::{Origin, Token, Webhook, edge, listen, pages, routes};
+use crate::{Origin, SetupError, Token, Webhook, edge, listen, pages, routes};
 
 /// How long the last answers have to leave, once no run is waited for any more.
 const LAST_WORDS: Duration = Duration::from_secs(2);
@@ -104,7 +104,15 @@ impl Server {
 
     /// Serves until `stop` completes. Then it takes no more requests, shuts the worker down,
     /// answers the requests that are under way, and returns. Dropping the future ends it all at once.
-    pub async fn serve(mut self, listener: TcpListener, stop: impl Future<Output = ()>) {
+    ///
+    /// # Errors
+    /// At the start, if the inbox would refuse the agent's name or the workspace is not a folder.
+    pub async fn serve(
+        mut self,
+        listener: TcpListener,
+        stop: impl Future<Output = ()>,
+    ) -> Result<(), SetupError> {
+        self.check()?;
         let (worker, webhook) = (self.worker.take(), self.webhook.take());
         let (api, openapi) = routes::api().finish();
         let app = Arc::new(App {
@@ -134,6 +142,23 @@ impl Server {
         let all_ended = async { while connections.join_next().await.is_some() {} };
         let _ = tokio::time::timeout(LAST_WORDS, all_ended).await;
         connections.shutdown().await;
+        Ok(())
+    }
+
+    fn check(&self) -> Result<(), SetupError> {
+        // The inbox has one rule for the names of agents and of people.
+        if Principal::user(&self.agent).is_err() {
+            let why = "the agent's name is blank, is too long or has control characters";
+            return Err(SetupError(why.to_owned()));
+        }
+        if !self.workspace.is_dir() {
+            let path = self.workspace.to_string_lossy();
+            return Err(SetupError(format!(
+                "the workspace {} is not a folder",
+                Shown::line(&path)
+            )));
+        }
+        Ok(())
     }
 }
 

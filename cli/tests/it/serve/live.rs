@@ -61,6 +61,28 @@ fn playing(replies: impl IntoIterator<Item = Reply>) -> Embedded {
 }
 
 #[test]
+fn a_server_that_could_start_no_conversation_does_not_start() {
+    let folder = tempfile::tempdir().unwrap();
+    let serve = |agent, workspace| {
+        Runtime::new().unwrap().block_on(async {
+            let inbox = Inbox::open(Database::memory()).await.unwrap();
+            let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+            let token = Token::new("secret").unwrap();
+            let server = Server::new(inbox, agent, folder.path().join(workspace), token);
+            let served = server.serve(listener, async {}).await;
+            served.map_err(|error| error.to_string())
+        })
+    };
+    assert_eq!(serve("agent", "."), Ok(()));
+    assert!(serve(" ", ".").unwrap_err().contains("name is blank"));
+    assert!(
+        serve("agent", "none")
+            .unwrap_err()
+            .ends_with("none is not a folder")
+    );
+}
+
+#[test]
 fn a_decisions_reply_holds_the_next_approval() {
     let ran = Arc::new(AtomicUsize::new(0));
     let call =
