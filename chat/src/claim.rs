@@ -1,10 +1,9 @@
-//! One chat at a time has a conversation.
+//! Of a user's chats, one at a time has a conversation.
 //!
-//! A second would share its runs, so a message could be run under the other's `--auto`, and by an
-//! agent that has missed the turns before.
+//! A second would share its runs, so a message could go to an agent that has missed earlier turns.
 
 use std::fs::{self, File, TryLockError};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::fault::{Fault, Result};
 use crate::private;
@@ -16,16 +15,19 @@ pub(crate) struct Claim {
 }
 
 impl Claim {
-    pub(crate) fn on(conversation: &str) -> Result<Self> {
-        let path = std::env::temp_dir().join(format!("sayso-chat-{conversation}.lock"));
-        let failed = |error| Fault::file("lock", &path, error);
-        let file = private::append_to(&path).map_err(failed)?;
+    /// `None` if the folder cannot hold a lock. The chat can do without: the inbox keeps each
+    /// message under the rules that it was sent under.
+    pub(crate) fn on(conversation: &str, folder: &Path) -> Result<Option<Self>> {
+        let path = folder.join(format!("chat-{conversation}.lock"));
+        let Ok(file) = private::append_to(&path) else {
+            return Ok(None);
+        };
         match file.try_lock() {
-            Ok(()) => Ok(Self {
+            Ok(()) => Ok(Some(Self {
                 path,
                 _locked: file,
-            }),
-            Err(TryLockError::Error(error)) => Err(failed(error)),
+            })),
+            Err(TryLockError::Error(_)) => Ok(None),
             Err(TryLockError::WouldBlock) => Err(Fault::Refused(format!(
                 "conversation {conversation} is open in another chat; leave that one first"
             ))),

@@ -63,7 +63,7 @@ pub struct Chat {
     settings: Vec<(String, String)>,
     greeting: Option<String>,
     warnings: Vec<String>,
-    history_file: Option<PathBuf>,
+    data_dir: Option<PathBuf>,
     trace_dir: Option<PathBuf>,
     tags: Vec<String>,
     metadata: Value,
@@ -115,7 +115,7 @@ impl Chat {
             settings: Vec::new(),
             greeting: None,
             warnings: Vec::new(),
-            history_file: None,
+            data_dir: None,
             trace_dir: None,
             tags: Vec::new(),
             metadata: Map::new().into(),
@@ -144,9 +144,9 @@ impl Chat {
     }
 
     /// The levels that `/thinking` offers. By default there are none.
-    pub fn with_thinking_levels(self, levels: &[ThinkingLevel]) -> Self {
+    pub fn with_thinking_levels(self, levels: impl IntoIterator<Item = ThinkingLevel>) -> Self {
         Self {
-            thinking_levels: levels.to_vec(),
+            thinking_levels: levels.into_iter().collect(),
             ..self
         }
     }
@@ -171,10 +171,11 @@ impl Chat {
         self
     }
 
-    /// Keeps typed messages and commands in this file. By default they end with the chat.
-    pub fn with_history_file(self, file: impl Into<PathBuf>) -> Self {
+    /// Keeps the history of typed lines in this folder, and a lock by which chats that share it
+    /// stay out of each other's conversations. By default there is neither.
+    pub fn with_data_dir(self, folder: impl Into<PathBuf>) -> Self {
         Self {
-            history_file: Some(file.into()),
+            data_dir: Some(folder.into()),
             ..self
         }
     }
@@ -187,15 +188,17 @@ impl Chat {
         }
     }
 
-    /// Puts these in each trace, with their secrets masked.
-    pub fn with_trace_labels(self, tags: &[String], metadata: Map<String, Value>) -> Self {
-        let mut metadata = sayso_inbox::masked(&metadata.into());
+    /// Adds a tag to each trace, with its secrets masked.
+    pub fn with_tag(mut self, tag: &str) -> Self {
+        self.tags.push(secret::masked(tag));
+        self
+    }
+
+    /// Puts the host's own data in each trace, with its secrets masked. By default it is `{}`.
+    pub fn with_metadata(self, mut metadata: Value) -> Self {
+        secret::mask_members(&mut metadata);
         secret::mask_strings(&mut metadata);
-        Self {
-            tags: tags.iter().map(|tag| secret::masked(tag)).collect(),
-            metadata,
-            ..self
-        }
+        Self { metadata, ..self }
     }
 
     /// Without a terminal, whether a question is left to the inbox. By default its run is cancelled.
@@ -215,6 +218,10 @@ impl Chat {
     /// conversation, or input or output fails. A closed pipe is no error.
     pub async fn run(self) -> Result<Outcome, Error> {
         self.converse().await.map_err(Error)
+    }
+
+    fn history_file(&self) -> Option<PathBuf> {
+        Some(self.data_dir.as_ref()?.join("history"))
     }
 
     async fn converse(self) -> fault::Result<Outcome> {

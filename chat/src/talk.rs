@@ -257,8 +257,8 @@ impl Talk {
 
     fn start_worker(&mut self) -> Result<()> {
         if let (None, Some(conversation)) = (&self.worker, &self.conversation) {
-            if self.claim.is_none() {
-                self.claim = Some(Claim::on(&conversation.id)?);
+            if let (None, Some(folder)) = (&self.claim, &self.chat.data_dir) {
+                self.claim = Claim::on(&conversation.id, folder)?;
             }
             self.worker = Some(
                 self.chat

@@ -66,7 +66,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<Exit> {
         };
         let inbox = host.inbox.clone();
         let outcome = chat(&args, host)?
-            .with_trace_labels(&args.tag, metadata)
+            .with_metadata(metadata.into())
             .run()
             .await;
         inbox.close().await;
@@ -99,9 +99,10 @@ fn chat(args: &Args, host: Host) -> anyhow::Result<Chat> {
             worker
         }
     };
+    let levels = host.thinking_levels().unwrap_or(ThinkingLevel::ALL);
     let mut chat = Chat::new(host.inbox.clone(), Principal::operator(PERSON)?, worker)
         .with_folder(&host.workspace)
-        .with_thinking_levels(host.thinking_levels().unwrap_or(ThinkingLevel::ALL))
+        .with_thinking_levels(levels.iter().copied())
         .with_waiting(args.wait);
     if let Some(id) = &args.conversation {
         chat = chat.with_conversation(id);
@@ -122,11 +123,14 @@ fn chat(args: &Args, host: Host) -> anyhow::Result<Chat> {
     if host.auto {
         chat = chat.with_warning("--auto allows every call that no deny or ask rule matches.");
     }
+    for tag in &args.tag {
+        chat = chat.with_tag(tag);
+    }
     if let Some(folder) = &args.trace_dir {
         chat = chat.with_trace_dir(folder);
     }
     if let Ok(folders) = etcetera::base_strategy::choose_native_strategy() {
-        chat = chat.with_history_file(folders.data_dir().join("sayso").join("history"));
+        chat = chat.with_data_dir(folders.data_dir().join("sayso"));
     }
     Ok(chat)
 }

@@ -77,7 +77,7 @@ impl Talk {
                 "Output",
                 if self.json { "JSON" } else { "short text" }.into(),
             ),
-            ("History", path(chat.history_file.as_deref())),
+            ("History", path(chat.history_file().as_deref())),
             ("Traces", path(chat.trace_dir.as_deref())),
             ("Tags", Value::from(chat.tags.clone()).to_string()),
             ("Metadata", chat.metadata.to_string()),
@@ -112,7 +112,7 @@ impl Talk {
             ("Agent", agent),
             ("Folder", folder.map_err(|error| error.to_string())),
         ];
-        checks.extend(chat.history_file.iter().map(|file| {
+        checks.extend(chat.history_file().iter().map(|file| {
             (
                 "History",
                 writable(file, private::append_to(file).map(drop)),

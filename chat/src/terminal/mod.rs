@@ -52,10 +52,7 @@ pub(crate) async fn run(talk: &mut Talk, stop: &mut Stop) -> Result<()> {
     let rewraps = std::env::var_os("TERM_PROGRAM").is_some()
         || std::env::var("TERM").is_ok_and(|term| term.starts_with("tmux"));
     let mut terminal = Terminal {
-        desk: Desk::new(
-            History::open(talk.chat.history_file.clone()),
-            Instant::now(),
-        ),
+        desk: Desk::new(History::open(talk.chat.history_file()), Instant::now()),
         screen: Screen::new(colour, rewraps, tty.size()),
         keys: Keys::default(),
         progress: Progress::default(),
@@ -80,7 +77,11 @@ impl Terminal<'_> {
         self.screen.query();
         while !self.leaving {
             // The signal comes later than the new size.
-            self.screen.resize(self.tty.size());
+            let size = self.tty.size();
+            if size != self.screen.size() {
+                self.screen.resize(size);
+                self.desk.spoil_card(Instant::now());
+            }
             self.present_question()?;
             self.draw()?;
             let is_busy = self.desk.is_holding()

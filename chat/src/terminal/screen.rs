@@ -46,6 +46,10 @@ impl Screen {
         self.size.0.saturating_sub(1).max(4)
     }
 
+    pub(super) fn size(&self) -> (usize, usize) {
+        self.size
+    }
+
     pub(super) fn height(&self) -> usize {
         self.size.1
     }
@@ -54,9 +58,7 @@ impl Screen {
     /// Some cut them, and there going further up erases rows of the transcript. Unless the terminal
     /// is known, the latest rows are therefore written again, and only older ones can be lost.
     pub(super) fn resize(&mut self, size: (usize, usize)) {
-        if std::mem::replace(&mut self.size, size) == size {
-            return;
-        }
+        self.size = size;
         self.live.clear();
         let wrapped = |row: &Line| {
             let text = joined(std::slice::from_ref(row));

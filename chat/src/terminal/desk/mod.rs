@@ -65,6 +65,8 @@ struct Asking {
     drawn: Option<Instant>,
     /// The person is between two fields of a form.
     begun: bool,
+    /// When the card was last damaged, until it is shown again.
+    spoiled: Option<Instant>,
 }
 
 impl Desk {
@@ -118,13 +120,20 @@ impl Desk {
 
     pub(super) fn is_due(&self, now: Instant) -> bool {
         let begun = self.asking.as_ref().is_some_and(|asking| asking.begun);
-        self.is_holding() && (begun || self.is_quiet(now))
+        let spoiled = self.asking.as_ref().and_then(|asking| asking.spoiled);
+        self.is_holding()
+            && match spoiled {
+                // Dragging a window resizes it many times.
+                Some(spoiled) => now >= spoiled + QUIET && self.is_quiet(now),
+                None => begun || self.is_quiet(now),
+            }
     }
 
-    /// The next question's text, unless one is on the screen.
+    /// The next question's text, unless one is whole on the screen.
     pub(super) fn next_card(&mut self) -> Vec<Line> {
-        if self.has_card() {
-            return Vec::new();
+        if let Some(asking) = &mut self.asking {
+            let again = asking.spoiled.take().map(|_| asking.dialog.card());
+            return again.unwrap_or_default();
         }
         let Some(entry) = self.waiting.pop_front() else {
             return Vec::new();
@@ -136,6 +145,7 @@ impl Desk {
             answer: Editor::default(),
             drawn: None,
             begun: false,
+            spoiled: None,
         });
         card
     }
@@ -154,6 +164,14 @@ impl Desk {
     pub(super) fn remind(&mut self) {
         self.said
             .extend(self.asking.iter().flat_map(|asking| asking.dialog.card()));
+    }
+
+    /// A resize may have cut or erased part of the question, so it takes no answer until it has
+    /// been shown again.
+    pub(super) fn spoil_card(&mut self, now: Instant) {
+        if let Some(asking) = &mut self.asking {
+            (asking.drawn, asking.spoiled) = (None, Some(now));
+        }
     }
 
     /// Keys may have piled up while the prompt was out of sight.
@@ -214,6 +232,13 @@ impl Desk {
             (key, Some(Asking { drawn: Some(_), .. })) => self.answer(&key),
             // Meant for a field that is not drawn yet, so perhaps a secret, and no message.
             (_, Some(Asking { begun: true, .. })) => None,
+            // Nor is the rest of an answer that a resize broke into.
+            (_, Some(asking))
+                if asking.spoiled.is_some()
+                    && (asking.dialog.is_secret() || !asking.answer.text().is_empty()) =>
+            {
+                None
+            }
             (key, _) if self.orphaned => {
                 self.orphaned = key != Key::Enter;
                 None

@@ -101,6 +101,33 @@ impl Seat {
 }
 
 #[test]
+fn a_resized_question_takes_no_answer_until_it_is_shown_again_once() {
+    let mut seat = Seat::prompted();
+    seat.types("y");
+    for _ in 0..20 {
+        seat.desk.spoil_card(seat.now);
+        seat.pass(399);
+        assert!(!seat.desk.has_prompt());
+    }
+    seat.types("es\r");
+    assert!(seat.decided.is_empty() && seat.sent.is_empty());
+    seat.now += QUIET;
+    assert!(joined(&seat.desk.next_card()).contains("make"));
+    assert!(seat.desk.next_card().is_empty());
+    seat.pass(0);
+    seat.types("\r");
+    assert_eq!(seat.decided.len(), 1);
+}
+
+#[test]
+fn a_secret_that_is_typed_during_a_resize_is_no_message() {
+    let mut seat = Seat::asked_for_a_secret();
+    seat.desk.spoil_card(seat.now);
+    seat.types("hunter2\r");
+    assert!(seat.sent.is_empty());
+}
+
+#[test]
 fn a_half_typed_line_is_no_answer_and_comes_back() {
     let mut seat = Seat::new();
     seat.types("y");

@@ -92,6 +92,23 @@ fn a_conversation_is_never_shared_with_a_chat_that_has_other_rules() {
 }
 
 #[test]
+fn the_lock_needs_no_temporary_folder_and_the_chat_needs_no_lock() {
+    let site = Site::new();
+    let mut first = Pty::spawn(site.sayso("chat", &[]).env("TMPDIR", site.path("none")));
+    first.at("> ").types("hello\r").sees("> hello\nhello");
+    site.piped(&["--continue"], "x\n")
+        .ended(2, "is open in another chat");
+    assert!(!site.path("none").exists());
+
+    fs::write(site.path("file"), "").unwrap();
+    let mut homeless = site.sayso("chat", &["--database", ":memory:"]);
+    Pty::spawn(homeless.env("HOME", site.path("file")))
+        .at("> ")
+        .types("run: ls\r")
+        .at("Allow? ");
+}
+
+#[test]
 fn a_secret_in_a_message_is_neither_printed_again_nor_saved() {
     let site = Site::new();
     let args = ["--trace-dir", "traces", "--tag", "token=hunter2"];
@@ -155,7 +172,7 @@ fn traces_are_private_labelled_and_free_of_secrets() {
         "--metadata",
         "api_token=hunter2",
         "--metadata",
-        r#"{"build": 7}"#,
+        r#"{"build": 7, "secret": {"v": "hunter2"}}"#,
     ];
     let args = [&labels[..], &["--auto", "--trace-dir", "a/b"]].concat();
     let printed = site.piped_live(
@@ -169,7 +186,10 @@ fn traces_are_private_labelled_and_free_of_secrets() {
     let trace: Value = serde_json::from_str(&site.read(&file)).unwrap();
     assert_eq!(
         (&trace["tags"], &trace["metadata"]),
-        (&json!(["ci"]), &json!({"api_token": "***", "build": 7}))
+        (
+            &json!(["ci"]),
+            &json!({"api_token": "***", "build": 7, "secret": "***"})
+        )
     );
     assert_eq!(
         (&trace["message"], &trace["answer"]),

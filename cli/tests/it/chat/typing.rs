@@ -136,8 +136,9 @@ fn a_resize_keeps_the_transcript_the_prompt_and_what_was_typed() {
         .at("Allow? n 123456789012345");
     pty.resize(20)
         .sees("Allow? n 1234567890\n       12345")
-        .sees("Command   ls");
+        .sees_times("Command   ls", 2);
     pty.resize(100)
+        .sees_times("Command   ls", 3)
         .at("Allow? n 123456789012345")
         .types("\r")
         .sees("The answer was no: 123456789012345");
