@@ -372,3 +372,12 @@ fn a_refusal_lists_up_to_32_faults() {
         assert!(format!("{invalid:?}").contains(&last.to_string()));
     }
 }
+
+#[test]
+fn a_system_time_converts_on_both_sides_of_the_epoch() {
+    let (epoch, second) = (std::time::UNIX_EPOCH, Duration::from_secs(1));
+    assert_eq!(
+        format!("{:?}", [epoch - second, epoch + second].map(Time::from)),
+        "[1969-12-31T23:59:59.000Z, 1970-01-01T00:00:01.000Z]"
+    );
+}

@@ -3,6 +3,7 @@
 mod accessors;
 mod answers;
 mod building;
+mod causes;
 mod fixtures;
 mod parsing;
 mod properties;
