@@ -381,3 +381,19 @@ fn a_system_time_converts_on_both_sides_of_the_epoch() {
         "[1969-12-31T23:59:59.000Z, 1970-01-01T00:00:01.000Z]"
     );
 }
+
+#[test]
+fn a_schema_describes_each_member_in_one_paragraph() {
+    let schema = Event::schema();
+    assert_eq!(schema["description"], "One event of a session (T2).");
+    assert!(
+        !Capabilities::schema()["description"]
+            .to_string()
+            .contains("```")
+    );
+}
+
+#[test]
+fn cut_text_keeps_all_that_fits() {
+    assert_eq!(Line::<4>::fit("ééééé"), "ééé…");
+}

@@ -231,3 +231,10 @@ fn what_is_not_declared_is_not_admitted() {
     );
     settings(SettingKind::ALL, 4).unwrap();
 }
+
+#[test]
+fn a_size_limit_counts_escapes() {
+    // Each takes six bytes as JSON.
+    let tool = HostTool::new(Id::fit("t"), &"\u{1}".repeat(11_000), json!({})).unwrap();
+    assert_eq!(fault(HostBinding::new(Id::fit("b"), [tool])), " H2");
+}
