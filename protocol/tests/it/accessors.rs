@@ -117,9 +117,11 @@ fn builders_give_the_sample_approval() {
     let wire: Request = sample("request", 0);
     assert_eq!(wire.expires_at(), Some(&far()));
     let action = Action::new("shell").unwrap();
+    let question = Question::Approval { request, action };
+    assert_eq!(question.to_request(), Some(wire));
     assert_eq!(
-        Question::Approval { request, action }.to_request(),
-        Some(wire)
+        question.allow_once(),
+        Some(Answer::selected(OptionId::fit("allow")))
     );
 }
 

@@ -238,3 +238,40 @@ fn a_size_limit_counts_escapes() {
     let tool = HostTool::new(Id::fit("t"), &"\u{1}".repeat(11_000), json!({})).unwrap();
     assert_eq!(fault(HostBinding::new(Id::fit("b"), [tool])), " H2");
 }
+
+#[test]
+fn a_scope_is_declared_for_one_persistence() {
+    let support = ApprovalSupport::once().with_scope(Persistence::Session, ScopeKind::Tool);
+    let admits = |persistence, scope| support.admits(&Consequence::Scoped { persistence, scope });
+    assert!(admits(Persistence::Session, ScopeKind::Tool));
+    assert!(!admits(Persistence::Once, ScopeKind::Tool));
+}
+
+#[test]
+fn plans_and_edits_must_be_declared_as_items_and_as_deltas() {
+    let streaming = Capabilities::new("agent").unwrap().with_streaming();
+    let all = streaming
+        .clone()
+        .with_plans()
+        .with_file_changes(FileChanges::Structured);
+    for (item, stream) in [
+        (ItemKind::Plan, StreamKind::PlanText),
+        (ItemKind::FileChange, StreamKind::FileChangeOutput),
+    ] {
+        let item = Payload::ItemStarted(Item::new(ItemId::fit("i"), item, ItemStatus::Pending));
+        let delta = Payload::deltas(ItemId::fit("i"), stream, "x")
+            .next()
+            .unwrap();
+        assert_eq!(
+            fault(streaming.admits_payload(&item)),
+            "/payload/itemKind K3"
+        );
+        assert_eq!(
+            fault(streaming.admits_payload(&delta)),
+            "/payload/streamKind K3"
+        );
+        all.admits_payload(&item)
+            .and(all.admits_payload(&delta))
+            .unwrap();
+    }
+}

@@ -182,3 +182,11 @@ fn prose_keeps_ordinary_writing_and_nothing_that_a_terminal_obeys() {
         "<U+000D><U+001B><U+009B><U+200B><U+200E><U+2028><U+202E><U+FE00><U+E0041>"
     );
 }
+
+#[test]
+fn shown_json_reads_as_the_same_value() {
+    let value = serde_json::json!(["\u{9b}\u{202e}\u{e0041}"]);
+    let shown = Shown::json(&value.to_string()).to_string();
+    assert!(shown.is_ascii());
+    assert_eq!(shown.parse::<serde_json::Value>().unwrap(), value);
+}
