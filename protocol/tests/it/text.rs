@@ -190,3 +190,12 @@ fn shown_json_reads_as_the_same_value() {
     assert!(shown.is_ascii());
     assert_eq!(shown.parse::<serde_json::Value>().unwrap(), value);
 }
+
+#[test]
+fn a_control_character_is_refused_also_when_it_stands_alone() {
+    for text in ["\u{1}", "\u{7f}", "\u{80}"] {
+        assert!(Line::<8>::new(text).is_err(), "{text:?}");
+        assert!(Para::<8>::new(text).is_err(), "{text:?}");
+        assert!(WorkspacePath::new(text).is_err(), "{text:?}");
+    }
+}
