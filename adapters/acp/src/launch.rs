@@ -176,6 +176,7 @@ impl fmt::Debug for Launch {
 pub enum LaunchError {
     /// The program is not installed.
     #[error("cannot find the program `{program}`{}", install.as_ref().map(|command| format!("; install it with: {command}")).unwrap_or_default())]
+    #[non_exhaustive]
     Missing {
         /// The program, as it was named.
         program: String,
@@ -184,6 +185,7 @@ pub enum LaunchError {
     },
     /// The system refused to run it.
     #[error("cannot run {} in {}: {cause}", program.display(), directory.display())]
+    #[non_exhaustive]
     Spawn {
         /// Where the program was found.
         program: PathBuf,

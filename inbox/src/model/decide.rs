@@ -188,6 +188,7 @@ impl Decide {
 pub struct Decided {
     /// The question, with the decision.
     pub entry: Entry,
-    /// The same had been decided before, and this call changed nothing.
+    /// The same had been decided before, and this command changed nothing. A command that is
+    /// repeated under its [key](crate::Client::with_key) gives this as it did the first time.
     pub repeat: bool,
 }
