@@ -57,8 +57,8 @@ async fn a_reason_inside_an_answer_reaches_the_phase(site: &Site) {
     assert_eq!(done.answer, "Denied: Not here.");
 }
 
-/// Asks for trust in each turn, with two ways to grant it. On the message `refuse` it turns the
-/// answer down and takes the question back.
+/// Asks in each turn for trust in a subfolder, with two ways to grant it. On the message `refuse`
+/// it turns the answer down and takes the question back.
 struct Trusting;
 
 #[async_trait]
@@ -71,11 +71,12 @@ impl Adapter for Trusting {
     }
 
     async fn open(&self, opening: Opening) -> Result<(DecisionRequest, Binding), AdapterError> {
+        let folder = opening.working_directory().join("sub");
         let request = DecisionRequest::new(
             "trust".parse()?,
             opening.input().session_id().clone(),
             "Trust?",
-            opening.working_directory().to_string_lossy().parse()?,
+            folder.to_string_lossy().parse()?,
             Time::from_unix_millis(i64::MAX),
             [
                 protocol::Choice::grant("all".parse()?, "All", "Settings and hooks."),
@@ -116,4 +117,6 @@ async fn trust_is_remembered_only_for_the_choice_that_a_grant_would_send(site: &
         desk.answer(&asked, Choice::Option(choice.into())).await;
     }
     assert_eq!(desk.ask("go").await.status, ReplyStatus::Completed);
+    let grants = desk.ada.grants(Query::default()).await.unwrap().items;
+    assert_eq!(grants[0].folder, site.folder().join("sub"));
 }

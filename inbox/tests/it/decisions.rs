@@ -301,6 +301,13 @@ async fn cancelling_ends_open_questions(site: &Site) {
         statuses(&desk.wait(&asked.run_id).await),
         [ToolStatus::Cancelled; 2]
     );
+
+    let refused = desk.answer(&desk.ask("a\nb").await, Choice::Deny).await;
+    desk.ada.cancel(&refused.run_id).await.unwrap();
+    assert_eq!(
+        statuses(&desk.wait(&refused.run_id).await),
+        [ToolStatus::Denied, ToolStatus::Cancelled]
+    );
     assert!(site.effects.is_empty());
 }
 

@@ -18,6 +18,8 @@ on_both!(
     a_phase_that_is_always_busy_can_be_cancelled,
     shutdown_drains_and_takes_no_more,
     a_full_worker_leaves_runs_queued,
+    cancelling_does_not_wait_for_a_dead_worker,
+    a_run_is_restarted_25_times_and_then_fails,
 );
 
 async fn hanging(desk: &Desk, message: &str) -> (Run, QuestionId) {
@@ -57,6 +59,8 @@ async fn a_crash_after_the_effect_spends_the_approval(site: &Site) {
             .repeat
     );
     assert_eq!(site.effects.all(), ["hang"]);
+    let no = &desk.ada.questions(Query::default()).await.unwrap().items[0];
+    assert_eq!(desk.terminal(&no.id).await, Some("answered"));
 }
 
 /// Blocks its thread on the way to reading its yes, so that it cannot be dropped there.
@@ -249,4 +253,32 @@ async fn a_full_worker_leaves_runs_queued(site: &Site) {
         desk.wait(&run.id).await.status,
         ReplyStatus::PendingApproval
     );
+}
+
+async fn cancelling_does_not_wait_for_a_dead_worker(site: &Site) {
+    let (crashed, desk) = (site.shell().await, site.open().await);
+    let (run, _) = hanging(&crashed, "hang").await;
+    crashed.inbox.close().await;
+    site.lapse_leases().await;
+    // Most often this comes before the sweep, and so has to see the lapse by itself.
+    let cancelled = desk.ada.cancel(&run.id).await.unwrap();
+    assert_eq!(cancelled.state, RunState::Cancelled);
+}
+
+async fn a_run_is_restarted_25_times_and_then_fails(site: &Site) {
+    let desk = site.open().await;
+    let run = desk.ada.send(&desk.start().await, "go").await.unwrap();
+    for _ in 0..=25 {
+        assert_eq!(desk.ada.run(&run.id).await.unwrap().state, RunState::Queued);
+        let mut events = desk.ada.follow(None, desk.inbox.sequence().await.unwrap());
+        let stuck = phase!(|step| {
+            step.say("Working.").await;
+            std::future::pending().await
+        });
+        let stuck = desk.inbox.spawn(stuck.with_lease(LONG)).unwrap();
+        while !matches!(events.next().await.unwrap().kind, EventKind::Text { .. }) {}
+        stuck.shutdown(Duration::ZERO).await;
+    }
+    let error = desk.ada.run(&run.id).await.unwrap().error.unwrap();
+    assert_eq!(**error.code(), *"worker_lost");
 }

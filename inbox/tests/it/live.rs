@@ -22,6 +22,7 @@ on_both!(
     cancelling_interrupts_the_turn,
     an_expired_question_cancels_its_call,
     trust_is_remembered_for_a_folder_until_it_is_revoked,
+    a_dead_agents_question_takes_no_answer_before_the_sweep,
 );
 
 pub(crate) fn call(site: &Site, command: &'static str) -> Call {
@@ -234,41 +235,42 @@ async fn a_crash_during_delivery_is_uncertain_and_never_repeated(site: &Site) {
                 .await
                 .await;
             let _delivery = refused.unwrap().refuse(AdapterError::new("not yet")).await;
-            self.0.add("ls");
+            self.0.add("answer");
             self.1.send_replace(true);
             std::future::pending().await
         }
     }
 
-    let (acted, mut has_acted) = watch::channel(false);
-    let crashed = site
-        .open()
-        .await
-        .with(live(Silent(site.effects.clone(), acted)));
-    let asked = crashed.ask("go").await;
-    let again = crashed.answer(&asked, sayso_inbox::Choice::Allow).await;
-    assert_eq!(
-        first(&again),
-        first(&asked),
-        "a refused answer reopens its question"
-    );
-    let allow = Decide::new(first(&asked), sayso_inbox::Choice::Allow);
-    crashed.ada.decide(allow.clone()).await.unwrap();
-    has_acted.changed().await.unwrap();
-    crashed.inbox.close().await;
-    site.lapse_leases().await;
+    // A no stays a no, whether or not it has arrived.
+    for (choice, status) in [
+        (sayso_inbox::Choice::Allow, ToolStatus::Unknown),
+        (sayso_inbox::Choice::Deny, ToolStatus::Denied),
+    ] {
+        let (effects, (acted, mut has_acted)) = (Effects::default(), watch::channel(false));
+        let crashed = site.open().await.with(live(Silent(effects.clone(), acted)));
+        let asked = crashed.ask("go").await;
+        let again = crashed.answer(&asked, sayso_inbox::Choice::Allow).await;
+        assert_eq!(
+            first(&again),
+            first(&asked),
+            "a refused answer reopens its question"
+        );
+        let decide = Decide::new(first(&asked), choice);
+        crashed.ada.decide(decide.clone()).await.unwrap();
+        has_acted.changed().await.unwrap();
+        crashed.inbox.close().await;
+        site.lapse_leases().await;
 
-    let (desk, _) = fake(site).await;
-    assert_eq!(
-        desk.terminal(first(&asked)).await,
-        Some("delivery_uncertain")
-    );
-    assert_eq!(
-        statuses(&desk.wait(&asked.run_id).await),
-        [ToolStatus::Unknown]
-    );
-    assert!(desk.ada.decide(allow).await.unwrap().repeat);
-    assert_eq!(site.effects.all(), ["ls"]);
+        let (mut desk, _) = fake(site).await;
+        assert_eq!(
+            desk.terminal(first(&asked)).await,
+            Some("delivery_uncertain")
+        );
+        assert_eq!(statuses(&desk.wait(&asked.run_id).await), [status]);
+        assert!(desk.ada.decide(decide).await.unwrap().repeat);
+        assert_eq!(effects.all(), ["answer"]);
+        desk.stop().await;
+    }
 }
 
 async fn an_owner_that_lost_its_run_delivers_nothing(site: &Site) {
@@ -401,4 +403,15 @@ async fn trust_is_remembered_for_a_folder_until_it_is_revoked(site: &Site) {
         "Done."
     );
     assert_eq!(site.effects.all().len(), 3);
+}
+
+async fn a_dead_agents_question_takes_no_answer_before_the_sweep(site: &Site) {
+    let ((crashed, model), desk) = (fake(site).await, site.open().await);
+    let prompt = model.script([Says::call(call(site, "ls"))]);
+    let asked = crashed.ask(&prompt).await;
+    crashed.inbox.close().await;
+    site.lapse_leases().await;
+    let allow = Decide::new(first(&asked), Choice::Allow);
+    let late = desk.ada.decide(allow).await;
+    assert!(matches!(late, Err(Error::Late(entry)) if entry.decision.is_none()));
 }

@@ -15,6 +15,9 @@ on_both!(
     a_faulty_phase_fails_its_own_run,
     state_passes_from_run_to_run,
     text_is_streamed_while_the_phase_works,
+    a_no_and_a_text_can_be_read_again_after_a_later_question,
+    a_filled_form_is_audited_as_answered_and_takes_no_other_answer,
+    each_denied_call_stays_denied_whatever_the_phase_reports,
 );
 
 fn form() -> ElicitationRequest {
@@ -258,4 +261,51 @@ async fn text_is_streamed_while_the_phase_works(site: &Site) {
     let expected = (0..2000).map(|n| format!("{n}é ")).collect::<String>() + &"😀".repeat(20_000);
     assert!(reply.status == ReplyStatus::Running && reply.answer == expected);
     assert_eq!(reply.used_tools[0].error.as_deref(), Some("broke"));
+}
+
+async fn a_no_and_a_text_can_be_read_again_after_a_later_question(site: &Site) {
+    let desk = site.open().await.with(phase!(|step| {
+        let name = step.user_input("name", "Name?")?;
+        let call = step.permission("call", shell("ls"))?;
+        if step.is_waiting() || step.confirmation("sure", "Sure?")? == Permit::Waiting {
+            return Ok(Next::Suspend(1.into()));
+        }
+        step.say(&format!("{name:?} {call:?}")).await;
+        Ok(Next::Done)
+    }));
+    let mut reply = desk.ask("go").await;
+    for choice in [Choice::Text("Ada".into()), Choice::Deny, Choice::Allow] {
+        reply = desk.answer(&reply, choice).await;
+    }
+    assert_eq!(reply.answer, r#"Answered("Ada") Denied { reason: None }"#);
+}
+
+async fn a_filled_form_is_audited_as_answered_and_takes_no_other_answer(site: &Site) {
+    let desk = site.open().await.with(questionnaire());
+    let login = &desk.ask("go").await.pending_approvals[2].approval_id;
+    let decide = |choice| desk.ada.decide(Decide::new(login, choice));
+    let as_user = |name| filled(&[("user", name), ("password", "hunter2")]);
+    decide(as_user("ada")).await.unwrap();
+    assert_eq!(desk.trail(login).await[1], "answered by ada");
+    for other in [as_user("bob"), Choice::Deny] {
+        assert!(matches!(decide(other).await, Err(Error::Contrary(_))));
+    }
+}
+
+async fn each_denied_call_stays_denied_whatever_the_phase_reports(site: &Site) {
+    let desk = site.open().await.with(phase!(|step| {
+        for id in ["one", "two"] {
+            if step.permission(id, shell("ls"))? != Permit::Waiting {
+                step.report(id, "shell", Ok(())).await;
+            }
+        }
+        Ok(if step.is_waiting() {
+            Next::Suspend(1.into())
+        } else {
+            Next::Done
+        })
+    }));
+    let second = desk.answer(&desk.ask("go").await, Choice::Deny).await;
+    let done = desk.answer(&second, Choice::Deny).await;
+    assert_eq!(statuses(&done), [ToolStatus::Denied; 2]);
 }

@@ -1,8 +1,10 @@
 //! Rules, grants and `auto`, as a worker applies them.
 
+use sayso_fake_provider::{FakeProvider, Model, Reply as Says};
 use sayso_inbox::policy::Policy;
 use sayso_inbox::*;
 
+use crate::live::{call, live};
 use crate::site::*;
 
 on_both!(
@@ -16,6 +18,7 @@ on_both!(
     revoking_takes_back_the_yes_that_a_phase_has_yet_to_get,
     an_automatic_yes_does_not_outlast_what_gave_it,
     a_looser_worker_elsewhere_allows_nothing_that_the_sender_would_ask_about,
+    a_live_question_stays_under_its_own_workers_policy,
 );
 
 const RULES: &str = "
@@ -257,4 +260,21 @@ async fn a_looser_worker_elsewhere_allows_nothing_that_the_sender_would_ask_abou
     assert_eq!(reply.pending_approvals.len(), 2);
     assert_eq!(loose.ask("make own").await.status, ReplyStatus::Completed);
     assert_eq!(site.effects.all(), ["make own"]);
+}
+
+async fn a_live_question_stays_under_its_own_workers_policy(site: &Site) {
+    let model = Model::new();
+    let worker = live(FakeProvider::new(model.clone())).with_concurrency(1);
+    let holder = site.open().await.with(worker);
+    let prompt = model.script([Says::call(call(site, "rm x"))]);
+    let held = holder.ask(&prompt).await;
+    let seen = holder.ada.question(first(&held)).await.unwrap();
+
+    // Questions are judged again in order, so this later one shows when that is over.
+    let mut desk = site.shell().await;
+    let later = desk.ask("rm y").await;
+    desk.stop().await;
+    let desk = desk.with(ruled(site));
+    desk.ended(&later.run_id).await;
+    assert_eq!(desk.ada.question(&seen.id).await.unwrap(), seen);
 }

@@ -40,6 +40,8 @@ async fn a_run_goes_through_its_states(site: &Site) {
         (statuses(&done), site.effects.all()),
         (vec![ToolStatus::Completed], vec!["ls".into()])
     );
+    let too_late = desk.ada.cancel(&done.run_id).await.unwrap();
+    assert_eq!(too_late.state, Completed);
 }
 
 async fn messages_run_in_order_behind_a_paused_run(site: &Site) {
@@ -134,6 +136,10 @@ async fn a_reserved_run_is_left_to_its_conversations_own_worker(site: &Site) {
         server.ada.run(&run.id).await.unwrap().state,
         RunState::Queued
     );
+    let plain = server.ada.send(&id, "ls").await.unwrap();
+    for (run, reserved) in [(&run, true), (&plain, false)] {
+        assert_eq!(server.ada.is_reserved(&run.id).await.unwrap(), reserved);
+    }
     let terminal = site
         .open()
         .await

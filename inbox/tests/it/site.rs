@@ -101,9 +101,10 @@ impl Site {
 
     /// Makes every lease due, as if [`LONG`] had passed with no word from its worker.
     pub(crate) async fn lapse_leases(&self) {
-        self.sql("UPDATE sayso_runs SET lease = 1 WHERE lease IS NOT NULL")
-            .await
-            .unwrap();
+        let lapse = r#"UPDATE sayso_runs
+            SET lease = 1, doc = replace(doc, '"lease":' || lease, '"lease":1')
+            WHERE lease IS NOT NULL"#;
+        self.sql(lapse).await.unwrap();
     }
 }
 
