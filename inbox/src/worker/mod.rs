@@ -2,6 +2,7 @@
 
 mod agents;
 mod crew;
+mod gate;
 mod live;
 mod phase;
 mod rules;

@@ -1,8 +1,6 @@
 //! Runs one stretch of a phase: from a checkpoint to the next, or to the end.
 
-use std::future::poll_fn;
 use std::panic::AssertUnwindSafe;
-use std::task::Poll;
 
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Fuse, FusedFuture};
@@ -11,6 +9,7 @@ use tokio::sync::mpsc;
 use tokio::task::coop::unconstrained;
 
 use super::crew::{Crew, Hold, join_output};
+use super::gate;
 use crate::error::{Error, Result};
 use crate::store::{Claim, Ending, Lease, StoredReply};
 use crate::{EventKind, Next, Phase, Step, limits};
@@ -37,11 +36,13 @@ pub(super) async fn drive(hold: Hold, phase: &dyn Phase, claim: Claim) -> Result
             .catch_unwind()
             .map(exit);
         let mut work = std::pin::pin!(async {
-            if has_yes {
-                unless_cancelled(&crew, lease, work).await
-            } else {
-                Ok(work.await)
+            if !has_yes {
+                return Ok(work.await);
             }
+            // A notification would come too late to keep a phase that holds a yes from starting
+            // its next call after a cancel, so the store is asked after each wait.
+            let exit = gate::unless(|| is_cancelled(&crew, lease), work).await;
+            exit.map(|exit| exit.unwrap_or(Exit::End(Ending::Cancelled)))
         });
         // A busy phase uses up the task's budget at each poll, which must not starve the rest.
         let mut cancelled = std::pin::pin!(unconstrained(cancelled(&crew, lease)));
@@ -95,28 +96,6 @@ fn exit(returned: std::thread::Result<Result<Next, crate::PhaseError>>) -> Exit 
         "phase_failed",
         &failure,
     )))
-}
-
-/// Asks the store each time before it lets `work` go on. A notification would come too late to
-/// keep a phase that holds a yes from starting its next call after a cancel.
-async fn unless_cancelled(
-    crew: &Crew,
-    lease: Lease,
-    mut work: impl Future<Output = Exit> + Unpin,
-) -> Result<Exit> {
-    loop {
-        let mut polled = false;
-        let until_woken = poll_fn(|cx| match std::mem::replace(&mut polled, true) {
-            false => work.poll_unpin(cx).map(Some),
-            true => Poll::Ready(None),
-        });
-        if let Some(exit) = until_woken.await {
-            return Ok(exit);
-        }
-        if is_cancelled(crew, lease).await? {
-            return Ok(Exit::End(Ending::Cancelled));
-        }
-    }
 }
 
 async fn is_cancelled(crew: &Crew, lease: Lease) -> Result<bool> {

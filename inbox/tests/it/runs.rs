@@ -266,6 +266,9 @@ async fn updates_compare_revisions(site: &Site) {
         .update(&id, 2, Change::default().with_folder(site.folder()))
         .await;
     assert!(matches!(under_a_run, Err(Error::Invalid(_))));
+    let labelled = Change::default().with_metadata(json!(2));
+    let labelled = desk.ada.update(&id, 2, labelled).await.unwrap();
+    assert_eq!((labelled.revision, labelled.metadata), (3, json!(2)));
 }
 
 async fn too_much_is_refused_as_busy(site: &Site) {
